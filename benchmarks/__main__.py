@@ -1,0 +1,111 @@
+"""Time edgewise beside its peers, each in its own process, and print a Markdown table."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.cases import SHAPES, case_names, make_edges
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", default="", help="a regular expression for the cases to run")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--dgl-python", default=".peers/dgl/bin/python", help="a Python with DGL")
+    parser.add_argument("--no-peers", action="store_true")
+    return parser.parse_args()
+
+
+def start_workers(options):
+    libraries = {"edgewise": ("ours", sys.executable)}
+    if not options.no_peers:
+        libraries["torch.sparse"] = "torch_sparse", sys.executable
+        if find_spec("torch_geometric"):
+            libraries["PyG"] = "pyg", sys.executable
+        if options.device == "cpu" and Path(options.dgl_python).exists():
+            libraries["DGL"] = "dgl", options.dgl_python
+        elif options.device == "cpu":
+            print("DGL is left out; `make peers` installs it.", file=sys.stderr)
+    return {
+        name: subprocess.Popen(
+            [python, "-m", "benchmarks.worker", module, options.device, str(options.threads)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            bufsize=1,
+        )
+        for name, (module, python) in libraries.items()
+    }
+
+
+def graph_file(name, folder):
+    """The graph's arrays on disk, for all workers. None if it is real data that is not here."""
+    file = Path(folder) / f"{name}.npz"
+    if file.exists():
+        return file
+    if name in SHAPES:
+        np.savez(file, edges=make_edges(name))
+        return file
+    if "EDGEWISE_DATA" not in os.environ:
+        print(f"{name} is left out; it needs EDGEWISE_DATA.", file=sys.stderr)
+        return None
+    from edgewise.data import load_dataset
+
+    data = load_dataset(Path(os.environ["EDGEWISE_DATA"]) / "planetoid" / name)
+    edges = torch.stack([data.graph.source, data.graph.target])
+    np.savez(file, edges=edges, x=data.x.to_dense(), labels=data.labels, train=data.split["train"])
+    return file
+
+
+def ask(name, worker, case, file):
+    print(json.dumps([case, str(file)]), file=worker.stdin)
+    answer = worker.stdout.readline()
+    if not answer:
+        sys.exit(f"{name} failed on {case}")
+    return json.loads(answer)
+
+
+def cell(result):
+    if result is None:
+        return ""
+    milliseconds = result["seconds"] * 1e3
+    digits = 0 if milliseconds >= 100 else 1 if milliseconds >= 10 else 2
+    return f"{milliseconds:.{digits}f} ({result['bytes'] / 1e6:.0f})"
+
+
+def main():
+    options = parse_options()
+    workers = start_workers(options)
+    where = torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
+    print(f"Median ms (extra peak MB) on {where}, torch {torch.__version__}\n")
+    print(f"| Case | {' | '.join(workers)} | Ratio | Fastest peer |")
+    print(f"|---|{'--:|' * (len(workers) + 1)}---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for case in filter(re.compile(options.only).search, case_names(options.device)):
+            file = graph_file(case.split("/")[-1], folder)
+            if file is None:
+                continue
+            results = {name: ask(name, worker, case, file) for name, worker in workers.items()}
+            peers = {name: result for name, result in results.items() if result and name != "edgewise"}
+            verdict = " | "
+            if peers:
+                best = min(peers, key=lambda name: peers[name]["seconds"])
+                ratio = peers[best]["seconds"] / results["edgewise"]["seconds"]
+                verdict = f"{ratio:.2f}x | {best}, {peers[best]['setting']}"
+            print(f"| {case} | {' | '.join(map(cell, results.values()))} | {verdict} |", flush=True)
+    for worker in workers.values():
+        worker.communicate()
+
+
+if __name__ == "__main__":
+    main()

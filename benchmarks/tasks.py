@@ -1,0 +1,89 @@
+"""Each task as a function to time, built from one library's layers."""
+
+from itertools import pairwise
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from benchmarks.cases import CLASSES, HEADS, SHAPES
+
+
+class Stack(nn.Module):
+    """The model that a peer's user writes."""
+
+    def __init__(self, layers, widths, norm, input_dropout):
+        super().__init__()
+        self.layers, self.input_dropout = nn.ModuleList(layers), input_dropout
+        self.norms = nn.ModuleList(nn.BatchNorm1d(w) if norm else nn.Identity() for w in widths[1:-1])
+
+    def forward(self, graph, x):
+        if self.input_dropout and x.is_sparse:
+            values = functional.dropout(x.values(), self.input_dropout)
+            x = torch.sparse_coo_tensor(x.indices(), values, x.shape, is_coalesced=True)
+        elif self.input_dropout:
+            x = functional.dropout(x, self.input_dropout)
+        for layer, norm in zip(self.layers, self.norms):  # noqa: B905 (the last layer has no norm)
+            x = functional.dropout(norm(layer(graph, x)).relu(), 0.5)
+        return self.layers[-1](graph, x)
+
+
+class Library:
+    """A subclass gives `settings`, `graph` and `layer`. Its best setting is the one reported."""
+
+    def __init__(self, setting, layer_name, device):
+        self.setting, self.name, self.device = setting, layer_name, device
+
+    def model(self, widths, norm, input_dropout):
+        heads = [HEADS] * (len(widths) - 2) + [1]
+        layers = [self.layer(*pair, h) for pair, h in zip(pairwise(widths), heads, strict=True)]
+        return Stack(layers, widths, norm, input_dropout)
+
+    def finished(self, module):
+        return module.to(self.device)
+
+    def bag_of_words(self, x):
+        return x.to_sparse() if "sparse x" in self.setting else x
+
+
+def gin_mlp(in_dim, out_dim):
+    return nn.Sequential(nn.Linear(in_dim, out_dim), nn.ReLU(), nn.Linear(out_dim, out_dim))
+
+
+def with_loops(edges, num_nodes):
+    """For peers that would otherwise add them at every call."""
+    loops = torch.arange(num_nodes, device=edges.device).expand(2, -1)
+    return torch.cat([edges[:, edges[0] != edges[1]], loops], dim=1)
+
+
+def build(library, task, graph_name, arrays):
+    arrays = {name: torch.from_numpy(array).to(library.device) for name, array in arrays.items()}
+    if task == "paper":
+        x, labels = library.bag_of_words(arrays["x"]), arrays["labels"]
+        graph = library.graph(arrays["edges"], len(x))
+        model = library.model([x.shape[1], 16, int(labels.max()) + 1], False, 0.5)
+        return _training(library.finished(model), graph, x, labels, arrays["train"], epochs=200)
+
+    shape = SHAPES[graph_name]
+    graph = library.graph(arrays["edges"], shape.nodes)
+    x = torch.randn(shape.nodes, shape.width, device=library.device)
+    if task == "step":
+        model = library.finished(library.model([shape.width] * 3 + [CLASSES], True, 0.0))
+        labels = torch.randint(CLASSES, (shape.nodes,), device=library.device)
+        return _training(model, graph, x, labels, slice(None), epochs=1)
+
+    layer = library.finished(library.layer(shape.width, shape.width, HEADS))
+    inputs, upstream = [x.requires_grad_(), *layer.parameters()], torch.randn_like(x)
+    return lambda: torch.autograd.grad(layer(graph, x), inputs, upstream)
+
+
+def _training(model, graph, x, labels, rows, epochs):
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+
+    def train():
+        for _ in range(epochs):
+            optimizer.zero_grad()
+            functional.cross_entropy(model(graph, x)[rows], labels[rows]).backward()
+            optimizer.step()
+
+    return train

@@ -1,0 +1,67 @@
+"""Compiling a kernel for one set of argument types, and keeping it on disk."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import register_jitable
+
+from edgewise._kernels.cpu.memory import Tile
+
+_log = logging.getLogger("edgewise")
+
+# No kernel allocates, so none needs Numba's reference counts.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+inlined = register_jitable(forceinline=True, **_OPTIONS)
+
+
+@functools.cache
+def _source_digest() -> bytes:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+def _numba_type(kind: Any) -> Any:
+    match kind:
+        case (np.dtype() as dtype, int(ndim)):
+            return types.Array(numba.from_dtype(dtype), ndim, "C" if ndim == 1 else "A")
+        case (int(heads), int(width), bool(packed)):
+            return Tile(heads, width, packed)
+    return {type(None): types.none, int: types.int64, float: types.float64}[kind]
+
+
+def kind_of(argument: Any) -> Any:
+    """A cheap, hashable name for an argument's Numba type."""
+    return (argument.dtype, argument.ndim) if type(argument) is np.ndarray else type(argument)
+
+
+@functools.cache
+def compiled(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..., None]:
+    """The kernel as machine code that releases the GIL. It trusts its arguments to be `kinds`."""
+    signature = tuple(map(_numba_type, kinds))
+    # Numba names cache files after the function. A name for each variant stops two processes
+    # from racing for one file, and notices changes to the helpers, which Numba does not.
+    digest = hashlib.sha256(_source_digest() + repr(signature).encode()).hexdigest()[:16]
+    variant = FunctionType(kernel.__code__, kernel.__globals__)
+    variant.__qualname__ = f"{kernel.__name__}_{digest}"
+
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(variant)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in memory
+        dispatcher.enable_caching()
+    with numba.core.event.install_timer(
+        "numba:compile", lambda seconds: _log.info("compiled %s in %.1f s", kernel.__name__, seconds)
+    ):
+        dispatcher.compile(signature)
+    return functools.partial(_call, dispatcher.overloads[signature])
+
+
+def _call(result: Any, *arguments: Any) -> None:
+    result.entry_point(*arguments)

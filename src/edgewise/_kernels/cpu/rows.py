@@ -1,0 +1,42 @@
+"""Building CSR on the CPU, and walking it."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.cpu.compiler import compiled, inlined, kind_of
+from edgewise._kernels.structure import Csr, Edges
+
+_PREFETCH_DISTANCE = 8
+
+
+def _counting_sort(index: Any, offsets: Any, edge_ids: Any) -> None:
+    # Row u counts in slot u + 2, so that slot u + 1 is its cursor and ends as the next start.
+    for edge in range(len(index)):
+        offsets[index[edge] + 2] += 1
+    for slot in range(2, len(offsets)):
+        offsets[slot] += offsets[slot - 1]
+    for edge in range(len(index)):
+        cursor = index[edge] + 1
+        edge_ids[offsets[cursor]] = edge
+        offsets[cursor] += 1
+
+
+def _group(edges: Edges) -> tuple[Tensor, Tensor]:
+    index = edges.target.index
+    offsets = index.new_zeros(edges.target.size + 2, dtype=torch.int64)
+    edge_ids = torch.empty_like(index, dtype=edges.id_dtype)
+    arrays = index.numpy(), offsets.numpy(), edge_ids.numpy()
+    compiled(_counting_sort, tuple(map(kind_of, arrays)))(*arrays)
+    return offsets[:-1], edge_ids
+
+
+def csr_of(edges: Edges) -> Csr:
+    return edges.csr(_group)
+
+
+@inlined
+def upcoming(array: Any, position: int) -> Any:
+    """The entry that is needed a few edges from now, to prefetch its row."""
+    return array[min(position + _PREFETCH_DISTANCE, len(array) - 1)]

@@ -1,0 +1,26 @@
+"""The counter-based generator behind attention dropout, the same on every back end.
+
+A draw is a hash of the edge and two random salts, so backward repeats it and no mask is stored.
+"""
+
+from typing import Any
+
+DRAW_RANGE = 1 << 24
+
+
+def draw(counter: Any, first_salt: Any, second_salt: Any) -> Any:
+    """A uniform integer below DRAW_RANGE, from int32 inputs whose products wrap.
+
+    Only operators appear here, so that torch, Numba and Triton can all run it.
+    The masks turn arithmetic shifts into logical ones.
+    """
+    bits = first_salt + counter
+    bits = (bits ^ ((bits >> 16) & 0xFFFF)) * 0x21F0AAAD
+    bits = (bits ^ ((bits >> 15) & 0x1FFFF) ^ second_salt) * 0x735A2D97
+    bits = (bits ^ ((bits >> 15) & 0x1FFFF)) * 0x7FEB352D
+    return (bits >> 8) & 0xFFFFFF
+
+
+def threshold_and_gain(rate: float) -> tuple[int, float]:
+    """A draw below the threshold is dropped, and what is kept is multiplied by the gain."""
+    return round(rate * DRAW_RANGE), 1 / (1 - rate) if rate < 1 else 0.0

@@ -1,0 +1,105 @@
+"""Edge lists as the back ends see them, and the cache of all that derives from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
+
+import torch
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+def is_transforming() -> bool:
+    """Whether `torch.vmap`, `torch.func.grad` or the like is running."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def wide_dtype(dtype: torch.dtype) -> torch.dtype:
+    """What sums are kept in."""
+    return torch.float64 if dtype == torch.float64 else torch.float32
+
+
+class Side:
+    """One end of every edge: `index[e]` is a row of a table that has `size` rows."""
+
+    def __init__(self, index: Tensor, size: int) -> None:
+        self.index = index
+        self.size = size
+        self._cache: dict[str, Any] = {}
+
+    @staticmethod
+    def shared(index: Tensor, size: int) -> Side:
+        """The one live Side over this tensor, which must never change.
+
+        A compiled graph can hand an operator tensors only. This is how the operator finds the
+        cache again. An entry keeps its tensor alive, so no other can take its address.
+        """
+        key = (index.data_ptr(), len(index), size, index.device)
+        return _LIVE.setdefault(key, Side(index, size))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Side.shared, (self.index, self.size)
+
+    def cached(self, name: str, build: Callable[[], T]) -> T:
+        """Build something once. While torch traces, tensors are stand-ins and are not kept."""
+        if torch.compiler.is_compiling() or is_transforming():
+            return build()
+        if name not in self._cache:
+            # A tensor made in inference mode could never take part in training.
+            with torch.inference_mode(False):
+                self._cache[name] = build()
+        return self._cache[name]
+
+    def counts(self) -> Tensor:
+        """How many edges each row has."""
+
+        def count() -> Tensor:
+            zeros = self.index.new_zeros(self.size, dtype=torch.int64)
+            return zeros.index_add(0, self.index, zeros.new_ones(()).expand(self.index.shape))
+
+        return self.cached("counts", count)
+
+
+_LIVE: WeakValueDictionary[tuple[Any, ...], Side] = WeakValueDictionary()
+
+
+class Csr(NamedTuple):
+    """Edges grouped by target: row u has the positions `offsets[u]` to `offsets[u + 1]`."""
+
+    offsets: Tensor
+    columns: Tensor  # the source at each position
+    edge_ids: Tensor  # its place in the caller's edge order
+
+
+class Edges(NamedTuple):
+    """Who sends to whom. Without a source, edge e sends row e of its input.
+
+    A Side is only ever paired with one other, so it can hold what derives from the pair.
+    """
+
+    source: Side | None
+    target: Side
+
+    @property
+    def num_edges(self) -> int:
+        return self.target.index.shape[0]
+
+    @property
+    def id_dtype(self) -> torch.dtype:
+        return torch.int32 if self.num_edges < 2**31 else torch.int64
+
+    def reversed(self) -> Edges:
+        assert self.source is not None
+        return Edges(self.target, self.source)
+
+    def csr(self, group: Callable[[Edges], tuple[Tensor, Tensor]]) -> Csr:
+        """`group` is a back end's stable sort by target; it gives offsets and edge ids."""
+        source, target = self
+        offsets, edge_ids = target.cached("groups", lambda: group(self))
+        if source is None:
+            return Csr(offsets, edge_ids, edge_ids)
+        columns = target.cached("columns", lambda: source.index.index_select(0, edge_ids))
+        return Csr(offsets, columns, edge_ids)

@@ -1,0 +1,77 @@
+"""The index arithmetic behind batches, subgraphs and blocks."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.structure import Side
+from edgewise.graph.indices import (
+    MOST_NODES,
+    Indices,
+    check_distinct,
+    checked_count,
+    checked_indices,
+)
+
+
+def checked_members(
+    graph_index: Indices | None, num_graphs: int | None, source: Tensor, target: Tensor, size: int
+) -> Side:
+    if graph_index is None:
+        raise ValueError("num_graphs needs graph_index, the graph that each node belongs to")
+    bound = MOST_NODES if num_graphs is None else checked_count("num_graphs", num_graphs)
+    members = checked_indices("graph_index", graph_index, bound, "graphs").to(source.device)
+    if len(members) != size:
+        raise ValueError(f"graph_index has length {len(members)} but there are {size} nodes")
+    crossing = (members[source] != members[target]).nonzero()
+    if len(crossing):
+        raise ValueError(f"edge {int(crossing[0])} joins nodes of two different graphs")
+    if num_graphs is None:
+        bound = int(members.max()) + 1 if size else 0
+    return Side.shared(members, bound)
+
+
+def join(parts: list[Tensor], shifts: list[int]) -> Tensor:
+    """The parts end to end, each with its shift added."""
+    joined = torch.cat(parts)
+    lengths = torch.tensor([part.shape[0] for part in parts], device=joined.device)
+    return joined + joined.new_tensor(shifts).repeat_interleave(lengths, output_size=len(joined))
+
+
+def numbering(nodes: Tensor, num_nodes: int) -> Tensor:
+    """Each node's place in `nodes`, or -1."""
+    numbers = nodes.new_full((num_nodes,), -1)
+    numbers[nodes] = torch.arange(len(nodes), device=nodes.device)
+    return numbers
+
+
+def without_reverse(source: Tensor, target: Tensor, num_nodes: int) -> Tensor:
+    """The edges that are left when each is matched with at most one in the other direction."""
+    pairs, order = (source * num_nodes + target).sort(stable=True)
+    opposite = (target * num_nodes + source)[order]
+    repeat = torch.arange(len(pairs), device=pairs.device) - torch.searchsorted(pairs, pairs)
+    matches = torch.searchsorted(pairs, opposite, right=True) - torch.searchsorted(pairs, opposite)
+    return order[repeat >= matches].sort().values
+
+
+def senders_of(
+    targets: Tensor, edges: Indices | None, source: Tensor, target: Tensor, num_nodes: int
+) -> tuple[Tensor, Tensor]:
+    """A block's nodes and edges."""
+    is_target = numbering(targets, num_nodes) >= 0
+    if edges is None:
+        (edges,) = is_target[target].nonzero(as_tuple=True)
+    else:
+        edges = checked_indices("edges", edges, len(source), "edges").to(source)
+        check_distinct("edges", edges)
+        strays = edges[~is_target[target[edges]]]
+        if len(strays):
+            raise ValueError(f"edge {int(strays[0])} does not end at one of the targets")
+    senders = source[edges].unique()
+    return torch.cat([targets, senders[~is_target[senders]]]), edges
+
+
+def weighted_degree(weight: Tensor, targets: Side) -> Tensor:
+    if weight.shape != targets.index.shape:
+        raise ValueError(f"weight must have shape [{len(targets.index)}], not {list(weight.shape)}")
+    weight = weight.detach().to(torch.promote_types(weight.dtype, torch.float32))
+    return weight.new_zeros(targets.size).index_add(0, targets.index, weight)

@@ -1,0 +1,33 @@
+"""The linear map inside every layer."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise import ops
+
+
+class Linear(nn.Linear):
+    """`torch.nn.Linear` for dense or sparse rows, with Glorot weights and a zero bias."""
+
+    def __init__(self, in_dim: int, out_dim: int, bias: bool = True) -> None:
+        if min(in_dim, out_dim) < 1:
+            raise ValueError(f"widths must be at least 1, not in_dim={in_dim}, out_dim={out_dim}")
+        super().__init__(in_dim, out_dim, bias)
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, x: ops.Features) -> Tensor:
+        return ops.linear(x, self.weight, self.bias)
+
+    def is_cheaper_first(self, x: ops.Features) -> bool:
+        """Whether to apply this map before a sum over edges rather than after it.
+
+        The narrower side wins. Input that needs no gradient crosses the edges once, not twice.
+        """
+        if not isinstance(x, Tensor) or ops.is_sparse(x) or x.shape[1:] != (self.in_features,):
+            return True
+        saves_a_pass = torch.is_grad_enabled() and self.weight.requires_grad and not x.requires_grad
+        return self.out_features * (2 if saves_a_pass else 1) < self.in_features

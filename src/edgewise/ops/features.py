@@ -1,0 +1,48 @@
+"""Node-wise operations that take dense and sparse features alike."""
+
+import torch
+from torch import Tensor
+
+from edgewise.graph import Graph
+from edgewise.ops.checks import check_floats, check_rate, check_rows
+from edgewise.ops.reductions import reduce_over
+from edgewise.ops.sparse import Features, SparseFeatures, as_sparse, is_sparse
+
+
+def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
+    """`x @ weight.T + plus`, where `plus` is a bias or has the result's shape.
+
+    x is [rows, in_dim], dense or sparse (CSR or COO).
+    """
+    if isinstance(x, Tensor) and is_sparse(x):
+        x = as_sparse(x)
+    values = x.values if isinstance(x, SparseFeatures) else x
+    check_floats("x", values, weight.device, "the layer")
+    if len(x.shape) != 2 or x.shape[1] != weight.shape[1]:
+        raise ValueError(f"x must have shape [rows, {weight.shape[1]}], not {list(x.shape)}")
+    if values.dtype != weight.dtype and not torch.is_autocast_enabled(weight.device.type):
+        raise ValueError(f"x has dtype {values.dtype} but the layer has dtype {weight.dtype}")
+    if isinstance(x, SparseFeatures):
+        return reduce_over(x.edges, weight.t(), values, "sum", plus)
+    return x @ weight.t() if plus is None else torch.addmm(plus, x, weight.t())
+
+
+def dropout(x: Features, rate: float, training: bool = True) -> Features:
+    """Dropout that keeps sparse features sparse. Layers and `linear` take its result."""
+    check_rate(rate)
+    if not training or not rate:
+        return x
+    if isinstance(x, Tensor) and not is_sparse(x):
+        return torch.dropout(x, rate, True)
+    edges, values = as_sparse(x)
+    return SparseFeatures(edges, torch.dropout(values, rate, True))
+
+
+def targets_of(graph: Graph, x: Tensor) -> Tensor:
+    """The rows of the nodes that receive. With this, a layer also works on blocks."""
+    check_rows(graph, "x", x, "node")
+    return x if graph._parent is None else x[: graph.num_targets]
+
+
+def dense(x: Features) -> Tensor:
+    return as_sparse(x).to_dense() if isinstance(x, SparseFeatures) or is_sparse(x) else x
