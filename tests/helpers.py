@@ -48,8 +48,8 @@ def column(*values, device="cpu"):
 
 def strided_randn(*shape, dtype=torch.float64, device="cpu"):
     """Normal values in a view that is contiguous along no dimension."""
-    spread = torch.randn(*[2 * size for size in reversed(shape)], dtype=dtype, device=device)
-    return spread[(slice(None, None, 2),) * len(shape)].permute(*reversed(range(len(shape))))
+    spread = torch.randn([2 * size for size in reversed(shape)], dtype=dtype, device=device)
+    return spread[(slice(None, None, 2),) * len(shape)].permute([*reversed(range(len(shape)))])
 
 
 def assert_close(actual, expected, tolerance=None):

@@ -8,7 +8,8 @@ from typing import Any
 DRAW_RANGE = 1 << 24
 
 
-def draw(counter: Any, first_salt: Any, second_salt: Any) -> Any:
+# Triton would evaluate annotations that are not quoted.
+def draw(counter: "Any", first_salt: "Any", second_salt: "Any") -> "Any":
     """A uniform integer below DRAW_RANGE, from int32 inputs whose products wrap.
 
     Only operators appear here, so that torch, Numba and Triton can all run it.

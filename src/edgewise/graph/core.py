@@ -142,7 +142,7 @@ class Graph:
     @property
     def _members(self) -> Side:
         return self._batch or self._source.cached(
-            "members", lambda: Side.shared(self._source.index.new_zeros(self.num_nodes), 1)
+            "members", lambda: Side(self._source.index.new_zeros(self.num_nodes), 1)
         )
 
     def _lacks_loop(self) -> Tensor:

@@ -66,7 +66,7 @@ def _checked_structure(x: Tensor, count: int) -> Edges:
         lengths = starts.diff()
         if len(lengths) != num_rows or starts[0] != 0 or starts[-1] != count or (lengths < 0).any():
             raise ValueError(f"crow_indices must rise from 0 to {count} in {num_rows} steps")
-        rows = lengths.repeat_interleave(output_size=count)
+        rows = torch.repeat_interleave(lengths, output_size=count)
     if len(columns) != count:
         raise ValueError(f"a sparse tensor has {count} values but {len(columns)} column indices")
     return Edges(

@@ -23,8 +23,8 @@ def _tiling(heads: int, width: int, dtype: torch.dtype) -> dict[str, Any]:
     warps = min(max(_WARPS, lanes // 512), 16)
     pieces = min(max(1, warps * _VALUES_PER_WARP // (together * lanes)), 32 * warps)
     return {
-        "SHAPE": (heads, width),
-        "TILE": (pieces, together, lanes),
+        "SHAPE": tuple(map(tl.constexpr, (heads, width))),
+        "TILE": tuple(map(tl.constexpr, (pieces, together, lanes))),
         "WIDE": tl.float64 if dtype == torch.float64 else tl.float32,
         "num_warps": warps,
     }
@@ -32,7 +32,7 @@ def _tiling(heads: int, width: int, dtype: torch.dtype) -> dict[str, Any]:
 
 def grid_of(pieces: Pieces, like: Tensor) -> tuple[int, int]:
     tile = _tiling(*like.shape[1:], like.dtype)["TILE"]
-    return -(-pieces.table.shape[1] // tile[0]), -(-like.shape[1] // tile[1])
+    return -(-pieces.table.shape[1] // tile[0].value), -(-like.shape[1] // tile[1].value)
 
 
 def launch(kernel: Any, pieces: Pieces, like: Tensor, *arguments: Any) -> None:

@@ -1,0 +1,48 @@
+"""What only real hardware can show."""
+
+import pytest
+import torch
+
+import edgewise as ew
+from tests.helpers import assert_close, random_graph
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("layer", ew.models.LAYERS)
+def test_a_step_on_a_new_graph_never_waits_for_the_host(layer):
+    options = {"heads": 2, "layer_options": {"dropout": 0.5}} if "gat" in layer else {}
+    model = ew.models.NodeModel(layer, 16, 16, 4, dropout=0.5, **options).cuda()
+    x = torch.randn(300, 16, device="cuda")
+    warm_up, fresh = (random_graph(300, 9000, seed).to("cuda") for seed in range(2))
+    model(warm_up, x).sum().backward()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        model(fresh, x).sum().backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_offsets_past_two_to_the_31_elements():
+    if torch.cuda.mem_get_info()[0] < 40e9:
+        pytest.skip("needs 40 GB of free GPU memory")
+    nodes = 2**24 + 8
+    graph = ew.Graph([nodes - 1, nodes - 2], [nodes - 3] * 2, nodes).to("cuda")
+    x = torch.zeros(nodes, 4, 32, dtype=torch.float16, device="cuda")
+    x[-1], x[-2] = 3, 5
+    scores = torch.zeros(nodes, 4, device="cuda")
+    for function, value, share in [
+        (lambda x: ew.aggregate(graph, x), 8, 1),
+        (lambda x: ew.gat_attention(graph, x, scores, scores, self_loops=False), 4, 0.5),
+    ]:
+        out = function(x.requires_grad_())
+        assert_close(out[-4:, 3, 31], [0, value, 0, 0])
+        assert_close(torch.autograd.grad(out, x, out)[0][-3:, 3, 31], [0, *[value * share] * 2])
+        del out
+    torch.cuda.empty_cache()
+
+
+def test_a_graph_and_features_on_different_devices_are_refused():
+    with pytest.raises(ValueError, match=r"x is on device cuda:0 but the graph is on cpu"):
+        ew.aggregate(random_graph(3, 3), torch.ones(3, device="cuda"))
