@@ -12,15 +12,25 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core import event
 from numba.extending import register_jitable
 
 from edgewise._kernels.cpu.memory import Tile
 
-_log = logging.getLogger("edgewise")
-
 # No kernel allocates, so none needs Numba's reference counts.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 inlined = register_jitable(forceinline=True, **_OPTIONS)
+
+
+class _Announcer(event.Listener):
+    """Hears of real compilations only, not of loads from the cache."""
+
+    def on_start(self, started: Any) -> None:
+        name = started.data["dispatcher"].py_func.__name__
+        logging.getLogger("edgewise.compile").info("compiling %s", name)
+
+    def on_end(self, ended: Any) -> None:
+        pass
 
 
 @functools.cache
@@ -56,12 +66,5 @@ def compiled(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(variant)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in memory
         dispatcher.enable_caching()
-    with numba.core.event.install_timer(
-        "numba:compile", lambda seconds: _log.info("compiled %s in %.1f s", kernel.__name__, seconds)
-    ):
-        dispatcher.compile(signature)
-    return functools.partial(_call, dispatcher.overloads[signature])
-
-
-def _call(result: Any, *arguments: Any) -> None:
-    result.entry_point(*arguments)
+    with event.install_listener("numba:compile", _Announcer()):
+        return dispatcher.compile(signature)

@@ -1,0 +1,1 @@
+"""Training a model on a data set, and writing down what came of it."""
