@@ -145,3 +145,16 @@ def test_autocast_comes_close_to_float32(module):
         out = module(graph, x.requires_grad_())
     assert_close(out, module(graph, x), tolerance=0.2)
     assert torch.autograd.grad(out.sum(), x)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("layer", ew.models.LAYERS)
+def test_large_inputs_agree_with_the_reference(layer):
+    """Large enough for several threads, and for the dense kernels."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    module = ew.models.NodeModel(layer, IN, 64, OUT, activation="tanh").to(device, torch.float64)
+    graph = random_graph(4000, 20_000).to(device)
+    x = features(graph)
+    with ew.backend("reference"):
+        expected = outputs_and_gradients(module, graph, x)
+    for actual, wanted in zip(outputs_and_gradients(module, graph, x), expected, strict=True):
+        assert_close(actual, wanted)

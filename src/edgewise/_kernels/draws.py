@@ -1,11 +1,18 @@
-"""The counter-based generator behind attention dropout, the same on every back end.
+"""The counter-based generator behind dropout, the same on every back end.
 
-A draw is a hash of the edge and two random salts, so backward repeats it and no mask is stored.
+A draw is a hash of a position and two random salts, so backward repeats it and no mask is stored.
 """
 
 from typing import Any
 
+import torch
+
 DRAW_RANGE = 1 << 24
+
+
+def new_salts(heads: int, device: torch.device) -> torch.Tensor:
+    """Two for each head, from torch's generator."""
+    return torch.randint(-(2**31), 2**31 - 1, (2, heads), dtype=torch.int32, device=device)
 
 
 # Triton would evaluate annotations that are not quoted.

@@ -45,5 +45,4 @@ class AttentionLayer(nn.Module):
         return x.view(x.shape[0], self.heads, self.width)
 
     def _join(self, heads: Tensor) -> Tensor:
-        out = heads.mean(1) if self.average_heads else heads.flatten(1)
-        return out if self.bias is None else out + self.bias
+        return ops.add_bias(heads.mean(1) if self.average_heads else heads.flatten(1), self.bias)

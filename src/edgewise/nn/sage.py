@@ -35,7 +35,8 @@ class SAGE(nn.Module):
     def forward(self, graph: Graph, x: ops.Features) -> Tensor:
         own = ops.targets_of(graph, self.own(x))
         if self.pool is not None:
-            summary = ops.aggregate(graph, self.pool(x).relu_(), reduce="max")
+            # ReLU commutes with max, and applied first it would make many ties at 0.
+            summary = ops.aggregate(graph, self.pool(x), reduce="max").relu()
         elif self.neighbours.is_cheaper_first(x):
             return ops.aggregate(graph, self.neighbours(x), reduce="mean", plus=own)
         else:

@@ -2,7 +2,7 @@
 
 from edgewise.ops.attention import gat_attention, gatv2_attention
 from edgewise.ops.backends import backend
-from edgewise.ops.features import dense, dropout, linear, targets_of
+from edgewise.ops.features import add_bias, dense, dropout, linear, targets_of
 from edgewise.ops.per_edge import at_sources, at_targets, edge_dot, edge_softmax
 from edgewise.ops.propagation import propagate
 from edgewise.ops.reductions import aggregate, collect, pool
@@ -10,6 +10,7 @@ from edgewise.ops.sparse import Features, is_sparse
 
 __all__ = [
     "Features",
+    "add_bias",
     "aggregate",
     "at_sources",
     "at_targets",

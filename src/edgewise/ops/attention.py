@@ -1,8 +1,8 @@
 """Fused attention: score, softmax, dropout and weighted sum, with nothing stored per edge."""
 
-import torch
 from torch import Tensor
 
+from edgewise._kernels.draws import new_salts
 from edgewise.graph import Graph
 from edgewise.ops import primitives
 from edgewise.ops.backends import backend_for, readable_by, widened
@@ -83,12 +83,9 @@ def _attend(
     self_loops: bool,
 ) -> Tensor:
     check_rate(rate)
-    backend, loops, salts = backend_for(values), None, None
-    if self_loops:
-        loops = graph._lacks_loop()
-    if rate:
-        shape = 2, values.shape[1]
-        salts = torch.randint(-(2**31), 2**31 - 1, shape, dtype=torch.int32, device=values.device)
+    backend = backend_for(values)
+    loops = graph._lacks_loop() if self_loops else None
+    salts = new_salts(values.shape[1], values.device) if rate else None
     inputs = readable_by(backend, values), queries, keys, vector, loops, salts
     out = primitives.attend(backend, graph._edges, *inputs, float(slope), float(rate))[0]
     return out.to(values.dtype)

@@ -51,6 +51,14 @@ def check_same_precision(name: str, x: Tensor, other_name: str, other: Tensor) -
         raise ValueError(f"{name} has dtype {x.dtype} but {other_name} has dtype {other.dtype}")
 
 
+def check_plus(plus: Tensor, x: Tensor, shape: tuple[int, ...]) -> None:
+    """That `plus` has the result's shape, or one row's."""
+    check_floats("plus", plus, x.device, "x")
+    check_same_precision("plus", plus, "x", x)
+    if plus.shape != shape[1:] and plus.shape != shape:
+        raise ValueError(f"plus must have shape {shape} or {shape[1:]}, not {tuple(plus.shape)}")
+
+
 def check_rate(rate: float) -> None:
     if not 0 <= rate <= 1:
         raise ValueError(f"dropout must be between 0 and 1, not {rate}")

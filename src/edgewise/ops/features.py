@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
+from edgewise._kernels.draws import new_salts
 from edgewise.graph import Graph
-from edgewise.ops.checks import check_floats, check_rate, check_rows
+from edgewise.ops import rowwise
+from edgewise.ops.checks import check_floats, check_plus, check_rate, check_rows
 from edgewise.ops.reductions import reduce_over
 from edgewise.ops.sparse import Features, SparseFeatures, as_sparse, is_sparse
 
@@ -18,13 +20,26 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
         x = as_sparse(x)
     values = x.values if isinstance(x, SparseFeatures) else x
     check_floats("x", values, weight.device, "the layer")
+    if weight.ndim != 2:
+        raise ValueError(f"weight must have shape [out_dim, in_dim], not {list(weight.shape)}")
     if len(x.shape) != 2 or x.shape[1] != weight.shape[1]:
         raise ValueError(f"x must have shape [rows, {weight.shape[1]}], not {list(x.shape)}")
     if values.dtype != weight.dtype and not torch.is_autocast_enabled(weight.device.type):
         raise ValueError(f"x has dtype {values.dtype} but the layer has dtype {weight.dtype}")
     if isinstance(x, SparseFeatures):
         return reduce_over(x.edges, weight.t(), values, "sum", plus)
+    if plus is not None:
+        check_plus(plus, x, (x.shape[0], weight.shape[0]))
+    if rowwise.suits_kernels(x) and len(weight) and (plus is None or plus.dtype == x.dtype):
+        return rowwise.Product.apply(x, weight.t(), plus)
     return x @ weight.t() if plus is None else torch.addmm(plus, x, weight.t())
+
+
+def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is None:
+        return x
+    fits = rowwise.suits_kernels(x) and (x.shape[1:], x.dtype) == (bias.shape, bias.dtype)
+    return rowwise.AddBias.apply(x, bias) if fits else x + bias
 
 
 def dropout(x: Features, rate: float, training: bool = True) -> Features:
@@ -32,10 +47,16 @@ def dropout(x: Features, rate: float, training: bool = True) -> Features:
     check_rate(rate)
     if not training or not rate:
         return x
-    if isinstance(x, Tensor) and not is_sparse(x):
-        return torch.dropout(x, rate, True)
-    edges, values = as_sparse(x)
-    return SparseFeatures(edges, torch.dropout(values, rate, True))
+    if isinstance(x, SparseFeatures) or is_sparse(x):
+        edges, values = as_sparse(x)
+        return SparseFeatures(edges, _dropped(values, rate))
+    return _dropped(x, rate)
+
+
+def _dropped(x: Tensor, rate: float) -> Tensor:
+    if x.is_floating_point() and rowwise.suits_kernels(x):
+        return rowwise.Dropout.apply(x, new_salts(1, x.device)[:, 0].tolist(), rate)
+    return torch.dropout(x, rate, True)
 
 
 def targets_of(graph: Graph, x: Tensor) -> Tensor:

@@ -139,14 +139,15 @@ def _keep_fused(ctx: Any, inputs: tuple[Any, ...], outputs: tuple[Tensor, Tensor
 def _extreme_backward(ctx: Any, grad: Tensor | None, _: None) -> Grads:
     if grad is None:
         return ()
-    x, weight, out, ties = ctx.saved_tensors
+    x, weight, out, notes = ctx.saved_tensors
     backend, edges = ctx.backend, ctx.edges
     if edges.source is None:
-        share = gather(backend, edges, (grad / ties).to(x.dtype))
-        return (torch.where(x == gather(backend, edges, out.detach()), share, 0),)
+        wins = x == gather(backend, edges, out.detach())
+        ties = _plain_sum(backend, edges, wins.to(notes.dtype)).clamp(min=1)
+        return (torch.where(wins, gather(backend, edges, grad / ties), 0).to(x.dtype),)
     if torch.is_grad_enabled():
         return _by_definition(extreme, ctx, (x, weight, *ctx.options), grad)
-    x_grad, weight_grad = extreme_backward(backend, edges, x, weight, out, ties, grad)
+    x_grad, weight_grad = extreme_backward(backend, edges, x, weight, out, notes, grad)
     return x_grad, None if weight is None else weight_grad
 
 
@@ -161,7 +162,7 @@ extreme = Primitive(
 
 extreme_backward = Primitive(
     "extreme_backward",
-    "Tensor x, Tensor? weight, Tensor out, Tensor ties, Tensor grad",
+    "Tensor x, Tensor? weight, Tensor out, Tensor notes, Tensor grad",
     "(Tensor, Tensor)",
     lambda edges, x, weight, *_: (
         x.new_empty(x.shape),

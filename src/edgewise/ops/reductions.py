@@ -9,7 +9,7 @@ from edgewise._kernels.structure import Edges, Side, wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops import primitives
 from edgewise.ops.backends import backend_for, readable_by, widened
-from edgewise.ops.checks import check_floats, check_rows, check_same_precision
+from edgewise.ops.checks import check_plus, check_rows, check_same_precision
 
 Scales = tuple[Tensor | None, Tensor | None, Tensor | None]
 
@@ -74,11 +74,7 @@ def reduce_over(
     if weight is not None:
         weight = widened(weight if per_head else weight[:, None])
     if plus is not None:
-        check_floats("plus", plus, x.device, "x")
-        check_same_precision("plus", plus, "x", x)
-        if plus.shape != row and plus.shape != (edges.target.size, *row):
-            shapes = f"{(edges.target.size, *row)} or {tuple(row)}"
-            raise ValueError(f"plus must have shape {shapes}, not {tuple(plus.shape)}")
+        check_plus(plus, x, (edges.target.size, *row))
         plus = readable_by(backend, plus).reshape(1 if plus.shape == row else len(plus), *tile)
     x = readable_by(backend, x).reshape(x.shape[0], *tile)
 

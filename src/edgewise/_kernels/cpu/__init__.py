@@ -1,22 +1,23 @@
 """The Numba back end."""
 
 from edgewise._kernels.cpu.attention import attend, attend_backward
-from edgewise._kernels.cpu.reductions import (
-    edge_dot,
-    extreme,
-    extreme_backward,
-    softmax,
-    weighted_sum,
-)
+from edgewise._kernels.cpu.elementwise import add, dropout
+from edgewise._kernels.cpu.extremes import extreme, extreme_backward
+from edgewise._kernels.cpu.products import product, transposed_product
+from edgewise._kernels.cpu.reductions import edge_dot, softmax, weighted_sum
 from edgewise._kernels.reference import gather
 
 __all__ = [
+    "add",
     "attend",
     "attend_backward",
+    "dropout",
     "edge_dot",
     "extreme",
     "extreme_backward",
     "gather",
+    "product",
     "softmax",
+    "transposed_product",
     "weighted_sum",
 ]

@@ -16,10 +16,12 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from edgewise._kernels.cpu.memory import Tile
+from edgewise._kernels.draws import draw
 
 # No kernel allocates, so none needs Numba's reference counts.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 inlined = register_jitable(forceinline=True, **_OPTIONS)
+inlined(draw)
 
 
 class _Announcer(event.Listener):

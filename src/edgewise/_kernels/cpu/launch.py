@@ -15,8 +15,8 @@ from edgewise._kernels.cpu.compiler import compiled, kind_of
 from edgewise._kernels.cpu.memory import CACHE_LINE
 from edgewise._kernels.cpu.threads import run_parts, thread_count
 
-# Eight vector registers.
-TILE_BYTES = 512 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 256
+HAS_AVX512 = bool(llvmlite.binding.get_host_cpu_features().get("avx512f"))
+TILE_BYTES = 512 if HAS_AVX512 else 256  # eight vector registers
 # Waking a thread costs about as much as this many multiply-adds on gathered rows.
 _WORK_PER_THREAD = 1 << 19
 _EDGES_PER_ROW = 4  # what starting and storing a row costs
@@ -34,6 +34,19 @@ def empty(like: Tensor, *shape: int) -> Tensor:
     return torch.from_numpy(buffer[start : start + size].view(dtype).reshape(shape))
 
 
+def contiguous(x: Tensor) -> Tensor:
+    return x if x.is_contiguous() else empty(x, *x.shape).copy_(x)
+
+
+def parts_for(work: int) -> int:
+    return max(1, min(thread_count(), work // _WORK_PER_THREAD))
+
+
+def split_evenly(rows: int, work_per_row: int) -> list[int]:
+    parts = parts_for(rows * work_per_row)
+    return [rows * part // parts for part in range(parts + 1)]
+
+
 def split_rows(offsets: Tensor, row_size: int) -> list[int]:
     """Where each thread's rows begin and end, so that all have about the same work."""
     starts = offsets.numpy()
@@ -43,7 +56,7 @@ def split_rows(offsets: Tensor, row_size: int) -> list[int]:
         return int(starts[row]) + _EDGES_PER_ROW * row
 
     total = work_before(rows)
-    parts = min(thread_count(), total * max(row_size, 16) // _WORK_PER_THREAD)
+    parts = parts_for(total * max(row_size, 16))
     cuts = (total * part // parts for part in range(1, parts))
     return [0, *(bisect_left(range(rows), cut, key=work_before) for cut in cuts), rows]
 
@@ -64,30 +77,37 @@ def _power_of_two(at_least: int) -> int:
 
 
 def _as_array(tensor: Tensor) -> np.ndarray:
-    if tensor.stride(-1) != 1:
-        tensor = tensor.contiguous()
+    if tensor.stride(-1) != 1 and not tensor.is_contiguous():
+        tensor = contiguous(tensor.detach()) if tensor.is_floating_point() else tensor.contiguous()
     return tensor.numpy(force=True)
 
 
-def launch(
+def _cut(argument: Any, head: slice, lane: slice) -> Any:
+    if isinstance(argument, np.ndarray) and argument.ndim > 1:
+        return argument[(slice(None), head, lane)[: argument.ndim]]
+    return argument
+
+
+def tile_calls(
     kernel: Callable[..., None],
-    bounds: list[int],
     shape: tuple[int, ...],
     *arguments: Tensor | float | None,
     whole_heads: bool = False,
-) -> None:
-    """Call `kernel(part, first_row, last_row, tile, *arguments)` for every thread and tile.
+    tile_bytes: int = TILE_BYTES,
+) -> list[tuple[Callable[..., None], tuple[Any, ...]]]:
+    """For each tile, the compiled `kernel(part, first_row, last_row, *rest)` and the rest.
 
-    `shape` ends in (heads, width). Arrays of two or three dimensions are cut to the tile.
+    `shape` ends in (heads, width). The rest is the tile and then the arguments, with arrays of
+    two or three dimensions cut to the tile.
     """
     heads, width = shape[-2:]
     if not heads or not width:
-        return
+        return []
     arrays = [_as_array(a) if isinstance(a, Tensor) else a for a in arguments]
     kinds = tuple(map(kind_of, arrays))
-    wide = [a for a in arrays if isinstance(a, np.ndarray) and a.ndim == 3]
+    wide = [a for a in arrays if type(a) is np.ndarray and a.ndim == 3]
     item_size = wide[0].itemsize if wide else 8
-    tiles = _tiles(heads, width, TILE_BYTES // item_size, whole_heads)
+    tiles = _tiles(heads, width, tile_bytes // item_size, whole_heads)
 
     calls = []
     for head, lane in tiles:
@@ -96,16 +116,16 @@ def launch(
         end_to_end = count == 1 or all(a.strides[1] == used * item_size for a in wide)
         tile = count, padded, used == padded and end_to_end
         cut = arrays if len(tiles) == 1 else [_cut(a, head, lane) for a in arrays]
-        calls.append((compiled(kernel, (int, int, int, tile, *kinds)), used, cut))
+        calls.append((compiled(kernel, (int, int, int, tile, *kinds)), (used, *cut)))
+    return calls
+
+
+def launch(kernel: Callable[..., None], bounds: list[int], *arguments: Any, **options: Any) -> None:
+    """Each thread takes its rows through every tile. The other arguments are `tile_calls`'s."""
+    calls = tile_calls(kernel, *arguments, **options)
 
     def work(part: int) -> None:
-        for function, used, cut in calls:
-            function(part, bounds[part], bounds[part + 1], used, *cut)
+        for function, rest in calls:
+            function(part, bounds[part], bounds[part + 1], *rest)
 
     run_parts(work, len(bounds) - 1)
-
-
-def _cut(argument: Any, head: slice, lane: slice) -> Any:
-    if isinstance(argument, np.ndarray) and argument.ndim > 1:
-        return argument[(slice(None), head, lane)[: argument.ndim]]
-    return argument

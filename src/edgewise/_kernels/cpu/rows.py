@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import compiled, inlined, kind_of
+from edgewise._kernels.cpu.launch import launch, split_rows
 from edgewise._kernels.structure import Csr, Edges
 
 _PREFETCH_DISTANCE = 8
@@ -34,6 +35,12 @@ def _group(edges: Edges) -> tuple[Tensor, Tensor]:
 
 def csr_of(edges: Edges) -> Csr:
     return edges.csr(_group)
+
+
+def over_rows(kernel: Any, edges: Edges, shape: tuple[int, ...], *arguments: Any) -> None:
+    """Launch a kernel whose arguments begin with the CSR arrays."""
+    csr = csr_of(edges)
+    launch(kernel, split_rows(csr.offsets, shape[-2] * shape[-1]), shape, *csr, *arguments)
 
 
 @inlined

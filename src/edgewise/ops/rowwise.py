@@ -1,0 +1,71 @@
+"""Gradients for the CPU kernels that stand in for torch's own product, sum and dropout."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from edgewise.ops.backends import backend_for, kernels_of
+
+# Below this many values, the extra Python costs more than a kernel saves.
+_FEWEST_VALUES = 1 << 14
+
+
+def suits_kernels(x: Tensor) -> bool:
+    """Compilers and autocast know torch's own operations best."""
+    return (
+        not torch.compiler.is_compiling()
+        and type(x) is Tensor
+        and backend_for(x) == "numba"
+        and x.dtype.itemsize >= 4
+        and x.numel() >= _FEWEST_VALUES
+        and not torch.is_autocast_enabled("cpu")
+    )
+
+
+class Product(Function):
+    """tall @ small + plus."""
+
+    @staticmethod
+    def forward(ctx: Any, tall: Tensor, small: Tensor, plus: Tensor | None) -> Tensor:
+        ctx.save_for_backward(tall, small)
+        ctx.plus_shape = None if plus is None else plus.shape
+        return kernels_of("numba").product(tall, small, plus)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        (tall, small), needs = ctx.saved_tensors, ctx.needs_input_grad
+        small_grad = None
+        if needs[1] and torch.is_grad_enabled():
+            small_grad = tall.t() @ grad
+        elif needs[1]:
+            small_grad = kernels_of("numba").transposed_product(grad, tall).t()
+        return (
+            Product.apply(grad, small.t(), None) if needs[0] else None,
+            small_grad,
+            grad.sum_to_size(ctx.plus_shape) if needs[2] else None,
+        )
+
+
+class AddBias(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, bias: Tensor) -> Tensor:
+        return kernels_of("numba").add(x, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        return grad, grad.sum(0)
+
+
+class Dropout(Function):
+    """Its own gradient: the same salts drop the same places."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, salts: list[int], rate: float) -> Tensor:
+        ctx.options = salts, rate
+        return kernels_of("numba").dropout(x, salts, rate)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return Dropout.apply(grad, *ctx.options), None, None
