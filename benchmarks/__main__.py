@@ -86,7 +86,9 @@ def cell(result):
 def main():
     options = parse_options()
     workers = start_workers(options)
-    where = torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
+    where = (
+        torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
+    )
     print(f"Median ms (extra peak MB) on {where}, torch {torch.__version__}\n")
     print(f"| Case | {' | '.join(workers)} | Ratio | Fastest peer |")
     print(f"|---|{'--:|' * (len(workers) + 1)}---|")
@@ -96,7 +98,9 @@ def main():
             if file is None:
                 continue
             results = {name: ask(name, worker, case, file) for name, worker in workers.items()}
-            peers = {name: result for name, result in results.items() if result and name != "edgewise"}
+            peers = {
+                name: result for name, result in results.items() if result and name != "edgewise"
+            }
             verdict = " | "
             if peers:
                 best = min(peers, key=lambda name: peers[name]["seconds"])

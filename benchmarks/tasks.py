@@ -15,7 +15,9 @@ class Stack(nn.Module):
     def __init__(self, layers, widths, norm, input_dropout):
         super().__init__()
         self.layers, self.input_dropout = nn.ModuleList(layers), input_dropout
-        self.norms = nn.ModuleList(nn.BatchNorm1d(w) if norm else nn.Identity() for w in widths[1:-1])
+        self.norms = nn.ModuleList(
+            nn.BatchNorm1d(w) if norm else nn.Identity() for w in widths[1:-1]
+        )
 
     def forward(self, graph, x):
         if self.input_dropout and x.is_sparse:

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import tracemalloc
+from itertools import accumulate
 from pathlib import Path
 
 import torch
@@ -95,3 +97,17 @@ def run_python(*arguments, source=ROOT / "src", cwd=None, **environment):
         text=True,
         timeout=500,
     )
+
+
+def allocated_bytes(run):
+    """The most that `run` holds at once, by torch and by NumPy, once its caches are filled."""
+    run()
+    tracemalloc.start()
+    run()
+    by_numpy = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        run()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return by_numpy + max(accumulate(changes, initial=0))

@@ -17,7 +17,11 @@ def gcn(in_dim, out_dim):
 
 
 def sage(in_dim, out_dim, pool=False):
-    names = {"own.weight": "lin_r.weight", "own.bias": "lin_l.bias", "neighbours.weight": "lin_l.weight"}
+    names = {
+        "own.weight": "lin_r.weight",
+        "own.bias": "lin_l.bias",
+        "neighbours.weight": "lin_l.weight",
+    }
     if pool:
         names |= {"pool.weight": "lin.weight", "pool.bias": "lin.bias"}
     theirs = pyg.SAGEConv(in_dim, out_dim, "max" if pool else "mean", project=pool)
@@ -27,7 +31,11 @@ def sage(in_dim, out_dim, pool=False):
 def gin(in_dim, out_dim):
     mlp = torch.nn.Linear(in_dim, out_dim)
     names = {"epsilon": "eps", "mlp.weight": "nn.weight", "mlp.bias": "nn.bias"}
-    return ew.nn.GIN(mlp, learn_epsilon=True), pyg.GINConv(copy.deepcopy(mlp), train_eps=True), names
+    return (
+        ew.nn.GIN(mlp, learn_epsilon=True),
+        pyg.GINConv(copy.deepcopy(mlp), train_eps=True),
+        names,
+    )
 
 
 def gat(in_dim, out_dim, average=False):
@@ -40,7 +48,11 @@ def gatv2(in_dim, out_dim):
     theirs = pyg.GATv2Conv(in_dim, out_dim // 3, 3)
     torch.nn.init.zeros_(theirs.lin_l.bias)  # the paper's message has no bias
     names = {"source.weight": "lin_l.weight", "target.weight": "lin_r.weight", "vector": "att"}
-    return ew.nn.GATv2(in_dim, out_dim, 3), theirs, names | {"target.bias": "lin_r.bias", "bias": "bias"}
+    return (
+        ew.nn.GATv2(in_dim, out_dim, 3),
+        theirs,
+        names | {"target.bias": "lin_r.bias", "bias": "bias"},
+    )
 
 
 PAIRS = {
@@ -80,7 +92,9 @@ def test_layers_match(name, graph_name, widths, dtype):
     graph = without_repeated_loops(GRAPHS[graph_name]())
     ours, theirs, pairs = copied(name, widths, dtype)
     x = strided_randn(graph.num_nodes, widths[0], dtype=dtype).requires_grad_()
-    weight = [torch.rand(graph.num_edges, dtype=dtype).add(0.1).requires_grad_()] * ("weighted" in name)
+    weight = [torch.rand(graph.num_edges, dtype=dtype).add(0.1).requires_grad_()] * (
+        "weighted" in name
+    )
     out, expected = ours(graph, x, *weight), theirs(x, graph.to_pyg().edge_index, *weight)
     assert_close(out, expected)
     upstream = torch.randn_like(out)

@@ -76,7 +76,9 @@ def test_adding_loops_beforehand_changes_nothing(make):
         assert_close(layer(graph.with_self_loops(), x), layer(graph, x))
 
 
-@pytest.mark.parametrize(("aggregator", "expected"), [("mean", (-0.5, 3.5, 4)), ("pool", (1, 6, 4))])
+@pytest.mark.parametrize(
+    ("aggregator", "expected"), [("mean", (-0.5, 3.5, 4)), ("pool", (1, 6, 4))]
+)
 def test_sage(aggregator, expected):
     graph, x = graph_of("1>0 0>0 2>1 0>1", 3), column(-1, 2, 4)
     assert_close(unit(ew.nn.SAGE(1, 1, aggregator))(graph, x), column(*expected))

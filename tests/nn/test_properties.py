@@ -68,7 +68,9 @@ def test_renumbering_only_reorders_the_output(module):
 def test_a_batch_equals_its_graphs(module):
     graphs = [make() for make in GRAPHS.values()] * 2
     xs = [features(graph) for graph in graphs]
-    assert_close(module(ew.Graph.batch(graphs), torch.cat(xs)), torch.cat([*map(module, graphs, xs)]))
+    assert_close(
+        module(ew.Graph.batch(graphs), torch.cat(xs)), torch.cat([*map(module, graphs, xs)])
+    )
 
 
 def test_back_ends_agree(module, kernel_device):

@@ -17,7 +17,10 @@ def seeded(function, graph, **options):
 def test_kernels_drop_the_edges_that_the_reference_drops(kernel_device, method):
     graph = GRAPHS["hubs"]().to(kernel_device)
     shapes = {"gat": [(16, 3), (16, 3)], "gatv2": [(16, 3, 5), (3, 5)]}[method]
-    inputs = [torch.randn(shape, dtype=torch.float64, device=kernel_device) for shape in [(16, 3, 5), *shapes]]
+    inputs = [
+        torch.randn(shape, dtype=torch.float64, device=kernel_device)
+        for shape in [(16, 3, 5), *shapes]
+    ]
     function = seeded(getattr(ew, f"{method}_attention"), graph, dropout=0.4)
     assert_same_function(function, on_reference(function), *inputs)
 

@@ -19,7 +19,10 @@ OPERATIONS = {
     "pool": (ew.pool, [NODES]),
     "edge_dot": (ew.edge_dot, [NODES, NODES]),
     "edge_softmax": (ew.edge_softmax, [EDGES]),
-    "propagate": (lambda graph, x, weight: ew.propagate(graph, x, weight.exp()), [NODES, EDGES[:1]]),
+    "propagate": (
+        lambda graph, x, weight: ew.propagate(graph, x, weight.exp()),
+        [NODES, EDGES[:1]],
+    ),
     "gat": (lambda graph, x, a: ew.gat_attention(graph, x, x.sum(2), a), [NODES, NODES[:2]]),
     "tied gatv2": (lambda graph, x, a: ew.gatv2_attention(graph, x, x, a), [NODES, NODES[1:]]),
 }
@@ -105,7 +108,11 @@ def test_a_graph_made_and_used_in_inference_mode_trains(device, name):
         ew.propagate(graph, torch.ones(6, dtype=torch.float64, device=device))
     fresh = prepared(name, device)[1]
     assert_same_function(partial(function, graph), on_reference(partial(function, fresh)), *inputs)
-    assert_same_function(partial(ew.propagate, graph), partial(ew.propagate, fresh), torch.randn(6, dtype=torch.float64, device=device))
+    assert_same_function(
+        partial(ew.propagate, graph),
+        partial(ew.propagate, fresh),
+        torch.randn(6, dtype=torch.float64, device=device),
+    )
 
 
 def test_vmap_falls_back_on_the_reference():

@@ -21,7 +21,9 @@ from tests.helpers import assert_close, assert_same_function, strided_randn
 )
 def test_linear(rows, in_dim, out_dim, dtype, plus):
     extra = {"none": [], "bias": [(out_dim,)], "matrix": [(rows, out_dim)]}[plus]
-    inputs = [strided_randn(*shape, dtype=dtype) for shape in [(rows, in_dim), (out_dim, in_dim), *extra]]
+    inputs = [
+        strided_randn(*shape, dtype=dtype) for shape in [(rows, in_dim), (out_dim, in_dim), *extra]
+    ]
     assert_same_function(ew.linear, lambda x, weight, plus=0: x @ weight.T + plus, *inputs)
 
 
@@ -31,7 +33,9 @@ def test_linear_has_second_derivatives():
         return sum(grad.square().mean() for grad in grads)
 
     inputs = [strided_randn(*shape) for shape in [(3000, 7), (7, 7), (7,)]]
-    assert_same_function(partial(penalty, ew.linear), partial(penalty, torch.nn.functional.linear), *inputs)
+    assert_same_function(
+        partial(penalty, ew.linear), partial(penalty, torch.nn.functional.linear), *inputs
+    )
 
 
 @pytest.mark.parametrize("layout", [torch.sparse_csr, torch.sparse_coo])

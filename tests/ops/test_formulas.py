@@ -38,7 +38,9 @@ class Case:
         return self.randn(self.graph.num_edges, *shape)
 
     def check(self, function, definition, *inputs):
-        assert_same_function(partial(function, self.graph), partial(definition, self.graph), *inputs)
+        assert_same_function(
+            partial(function, self.graph), partial(definition, self.graph), *inputs
+        )
 
 
 @pytest.fixture(params=CASES, ids=lambda case: "-".join(map(str, case)))
@@ -115,7 +117,9 @@ def test_propagate(case, self_loops):
     x, weight = case.per_node(case.width), case.per_edge().abs() + 0.5
     case.check(*functions, x)
     case.check(*functions, x, weight)
-    case.check(partial(functions[0], weight=weight), partial(functions[1], weight=weight.double()), x)
+    case.check(
+        partial(functions[0], weight=weight), partial(functions[1], weight=weight.double()), x
+    )
 
 
 @pytest.mark.parametrize("self_loops", [True, False])

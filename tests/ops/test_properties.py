@@ -26,7 +26,10 @@ def operations(graph, heads, width, dtype):
         (partial(ew.edge_softmax, graph), [weight]),
         (partial(ew.gat_attention, graph), [x, *scores]),
         # On a grid, no sum lies within rounding of LeakyReLU's kink.
-        (partial(ew.gatv2_attention, graph), [x.mul(8).round() / 8, y.mul(8).round() / 8, new(heads, width) / width]),
+        (
+            partial(ew.gatv2_attention, graph),
+            [x.mul(8).round() / 8, y.mul(8).round() / 8, new(heads, width) / width],
+        ),
     ]
 
 
@@ -36,13 +39,20 @@ def skewed_graph(nodes, edges):
 
 @given(st.integers(1, 40), st.integers(0, 200), st.sampled_from([1, 2]), st.integers(9, 15))
 def test_kernels_agree_with_the_reference(nodes, edges, heads, width):
-    for function, inputs in operations(random_graph(nodes, edges).to(DEVICE), heads, width, torch.float64):
+    for function, inputs in operations(
+        random_graph(nodes, edges).to(DEVICE), heads, width, torch.float64
+    ):
         assert_same_function(function, on_reference(function), *inputs)
 
 
 @pytest.mark.parametrize(
     ("heads", "width", "dtype"),
-    [(4, 32, torch.float32), (5, 48, torch.float32), (8, 8, torch.float64), (4, 32, torch.bfloat16)],
+    [
+        (4, 32, torch.float32),
+        (5, 48, torch.float32),
+        (8, 8, torch.float64),
+        (4, 32, torch.bfloat16),
+    ],
 )
 def test_large_graphs_agree_with_the_reference(heads, width, dtype):
     for function, inputs in operations(skewed_graph(3000, 40_000), heads, width, dtype):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def train(
     dataset: Annotated[str, Option(help="A Planetoid folder, or the built-in karate.")],
     model: Annotated[str, Option(help=f"One of {', '.join(RECIPES)}.")] = "gcn",
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="Repeats a run.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="The same seed repeats a run.")] = 0,
     out: Annotated[
         Path | None, Option(help="Where results go.", show_default="run, or run-2 if that exists")
     ] = None,

@@ -91,5 +91,9 @@ def read_pickle(path: Path) -> Any:
             content = _Unpickler(file, encoding="latin1").load()
             return content.build() if isinstance(content, _Record) else content
         except Exception as error:  # a damaged pickle can raise nearly anything
-            cause = error if isinstance(error, ValueError) else f"it is damaged or cut short ({error!r})"
+            cause = (
+                error
+                if isinstance(error, ValueError)
+                else f"it is damaged or cut short ({error!r})"
+            )
             raise ValueError(f"cannot read {str(path)!r}: {cause}") from error

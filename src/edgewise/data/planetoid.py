@@ -36,7 +36,8 @@ def read_planetoid(folder: Path) -> NodeDataset:
     ]:
         if one_size != other_size:
             raise ValueError(
-                f"{files[one].name!r} has {one_size} {what} but {files[other].name!r} has {other_size}"
+                f"{files[one].name!r} has {one_size} {what} "
+                f"but {files[other].name!r} has {other_size}"
             )
 
     first = allx.shape[0]
@@ -51,7 +52,11 @@ def read_planetoid(folder: Path) -> NodeDataset:
     labels = np.full(num_nodes, UNLABELLED)
     labels[nodes] = np.concatenate([_labels(files["ally"], ally), _labels(files["ty"], ty)])
     validation = np.arange(y.shape[0], min(y.shape[0] + _VALIDATION_NODES, first))
-    parts = {"train": np.arange(min(y.shape[0], first)), "validation": validation, "test": np.sort(test)}
+    parts = {
+        "train": np.arange(min(y.shape[0], first)),
+        "validation": validation,
+        "test": np.sort(test),
+    }
     split = {part: torch.from_numpy(ids[labels[ids] != UNLABELLED]) for part, ids in parts.items()}
     for part, ids in split.items():
         if not len(ids):
@@ -75,7 +80,9 @@ def _find_files(folder: Path) -> tuple[str, dict[str, Path]]:
     ends = [(file.name, f".{part}") for file in found for part in _PARTS]
     names = sorted({file[4 : -len(end)] for file, end in ends if file.endswith(end)})
     if len(names) != 1:
-        holds = f"several data sets, {names}" if names else "no Planetoid files (ind.NAME.allx, ...)"
+        holds = (
+            f"several data sets, {names}" if names else "no Planetoid files (ind.NAME.allx, ...)"
+        )
         raise ValueError(f"the folder {str(folder)!r} holds {holds}")
     files = {part: found[0].with_name(f"ind.{names[0]}.{part}") for part in _PARTS}
     missing = [file.name for file in files.values() if not file.is_file()]
@@ -102,7 +109,9 @@ def _read_test_index(file: Path) -> list[int]:
         try:
             nodes += [int(line)] if line.strip() else []
         except ValueError:
-            raise ValueError(f"line {number} of {file.name!r} is not a node number: {line[:40]!r}") from None
+            raise ValueError(
+                f"line {number} of {file.name!r} is not a node number: {line[:40]!r}"
+            ) from None
     if not nodes:
         raise ValueError(f"{file.name!r} lists no nodes")
     return nodes
@@ -138,7 +147,9 @@ def _features(rows: scipy.sparse.csr_array, nodes: np.ndarray, num_nodes: int) -
     entries, totals = rows.tocoo(), abs(rows).sum(axis=1)
     values = entries.data / np.where(totals > 0, totals, 1)[entries.row]
     shape = num_nodes, rows.shape[1]
-    x = scipy.sparse.csr_array((values.astype(np.float32), (nodes[entries.row], entries.col)), shape)
-    parts = map(torch.from_numpy, (x.indptr, x.indices, x.data))
+    x = scipy.sparse.csr_array(
+        (values.astype(np.float32), (nodes[entries.row], entries.col)), shape
+    )
+    starts, columns, data = map(torch.from_numpy, (x.indptr, x.indices, x.data))
     with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-        return torch.sparse_csr_tensor(*parts, size=shape, check_invariants=False)
+        return torch.sparse_csr_tensor(starts, columns, data, shape, check_invariants=False)

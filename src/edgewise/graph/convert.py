@@ -61,7 +61,9 @@ def write_networkx(source: Tensor, target: Tensor, num_nodes: int, weight: Tenso
     if weight is None:
         graph.add_edges_from(zip(*ends, strict=True))
     else:
-        graph.add_weighted_edges_from(zip(*ends, _values(weight, len(source)).tolist(), strict=True))
+        graph.add_weighted_edges_from(
+            zip(*ends, _values(weight, len(source)).tolist(), strict=True)
+        )
     return graph
 
 

@@ -71,7 +71,9 @@ class Graph:
             raise ValueError(f"source is on device {source.device} but target on {target.device}")
         self._connect(source, target, num_nodes, num_nodes)
         if graph_index is not None or num_graphs is not None:
-            self._batch = selection.checked_members(graph_index, num_graphs, source, target, num_nodes)
+            self._batch = selection.checked_members(
+                graph_index, num_graphs, source, target, num_nodes
+            )
 
     def _connect(self, source: Tensor, target: Tensor, num_nodes: int, num_targets: int) -> Graph:
         """Take these indices unchecked. Caches hang on them, so no other graph may have them."""
@@ -177,13 +179,16 @@ class Graph:
         moved = copy.copy(self)._connect(source, target, self.num_nodes, self.num_targets)
         moved._batch = self._batch and Side.shared(move(self._batch.index), self.num_graphs)
         moved._parent = self._parent and _Parent(*map(move, self._parent))
-        moved._parent_nodes, moved._parent_edges = move(self._parent_nodes), move(self._parent_edges)
+        moved._parent_nodes, moved._parent_edges = (
+            move(self._parent_nodes),
+            move(self._parent_edges),
+        )
         return moved
 
     @staticmethod
     @_trainable
     def batch(graphs: Iterable[Graph]) -> Graph:
-        """These graphs side by side, with nodes and edges in order. Batches join as their members."""
+        """These graphs side by side, with nodes and edges in order. A batch adds its members."""
         graphs = list(graphs)
         if not graphs:
             return Graph([], [], 0, graph_index=[], num_graphs=0)
@@ -224,7 +229,9 @@ class Graph:
         ends = torch.cat([source, target[unmatched]]), torch.cat([target, source[unmatched]])
         both = Graph.__new__(Graph)._connect(*ends, self.num_nodes, self.num_nodes)
         both._batch = self._batch
-        both._parent_edges = torch.cat([torch.arange(self.num_edges, device=self.device), unmatched])
+        both._parent_edges = torch.cat(
+            [torch.arange(self.num_edges, device=self.device), unmatched]
+        )
         return both
 
     @_trainable
@@ -233,7 +240,9 @@ class Graph:
         self._refuse_block("subgraph")
         nodes = self._distinct_nodes("nodes", nodes)
         numbers = selection.numbering(nodes, self.num_nodes)
-        (edges,) = ((numbers[self.source] >= 0) & (numbers[self.target] >= 0)).nonzero(as_tuple=True)
+        (edges,) = ((numbers[self.source] >= 0) & (numbers[self.target] >= 0)).nonzero(
+            as_tuple=True
+        )
         return self._cut(nodes, edges, len(nodes))
 
     @_trainable
@@ -250,9 +259,13 @@ class Graph:
         """
         self._refuse_block("block")
         targets = self._distinct_nodes("targets", targets)
-        nodes, edges = selection.senders_of(targets, edges, self.source, self.target, self.num_nodes)
+        nodes, edges = selection.senders_of(
+            targets, edges, self.source, self.target, self.num_nodes
+        )
         block = self._cut(nodes, edges, len(targets))
-        weighted = None if weight is None else selection.weighted_degree(weight, self._edges.target)[nodes]
+        weighted = (
+            None if weight is None else selection.weighted_degree(weight, self._edges.target)[nodes]
+        )
         block._parent = _Parent(self._whole_degree()[nodes], self._lacks_loop()[nodes], weighted)
         return block
 
@@ -263,7 +276,10 @@ class Graph:
 
     def _cut(self, nodes: Tensor, edges: Tensor, num_targets: int) -> Graph:
         numbers = selection.numbering(nodes, self.num_nodes)
-        source, target = numbers[self._source.index[edges]], numbers[self._edges.target.index[edges]]
+        source, target = (
+            numbers[self._source.index[edges]],
+            numbers[self._edges.target.index[edges]],
+        )
         cut = Graph.__new__(Graph)._connect(source, target, len(nodes), num_targets)
         cut._batch = self._batch and Side.shared(self._batch.index[nodes], self.num_graphs)
         cut._parent_nodes, cut._parent_edges = nodes, edges
@@ -271,7 +287,7 @@ class Graph:
 
     @staticmethod
     def from_scipy(matrix: Any) -> Graph:
-        """An edge from row to column for each stored entry. Its weights are `matrix.tocoo().data`."""
+        """An edge from row to column for each stored entry, in the order of `tocoo().data`."""
         return Graph(*convert.read_scipy(matrix))
 
     @staticmethod

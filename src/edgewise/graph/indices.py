@@ -27,7 +27,9 @@ def checked_indices(name: str, values: Indices, bound: int, of: str = "nodes") -
     if not isinstance(values, Tensor):
         array = np.array(values)
         if array.size and array.dtype.kind not in "iu":
-            raise ValueError(f"{name} must hold 64-bit or smaller integers, not dtype {array.dtype}")
+            raise ValueError(
+                f"{name} must hold 64-bit or smaller integers, not dtype {array.dtype}"
+            )
         values = torch.from_numpy(array.astype(np.int64, copy=False))
     if values.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional, but has shape {tuple(values.shape)}")

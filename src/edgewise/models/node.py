@@ -100,7 +100,7 @@ class NodeModel(nn.Module):
         )
 
     def forward(self, graph: Graph | Sequence[Graph], x: ops.Features) -> Tensor:
-        graphs = graph if isinstance(graph, list | tuple) else [graph] * len(self.layers)
+        graphs: Any = graph if isinstance(graph, list | tuple) else [graph] * len(self.layers)
         if len(graphs) != len(self.layers):
             raise ValueError(f"{len(self.layers)} layers need as many blocks, not {len(graphs)}")
         x = ops.dropout(x, self.input_dropout, self.training)

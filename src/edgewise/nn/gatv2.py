@@ -38,7 +38,9 @@ class GATv2(AttentionLayer):
 
     def forward(self, graph: Graph, x: ops.Features) -> Tensor:
         ends = self._project(graph, x)
-        heads = ops.gatv2_attention(graph, *ends, self.vector, slope=self.slope, dropout=self._rate())
+        heads = ops.gatv2_attention(
+            graph, *ends, self.vector, slope=self.slope, dropout=self._rate()
+        )
         return self._join(heads)
 
     def _project(self, graph: Graph, x: ops.Features) -> tuple[Tensor, Tensor]:

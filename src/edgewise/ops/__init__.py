@@ -1,4 +1,4 @@
-"""The operations that layers are written with. Checks and gradients live here, above the kernels."""
+"""The operations that layers are written with. Checks and gradients live here."""
 
 from edgewise.ops.attention import gat_attention, gatv2_attention
 from edgewise.ops.backends import backend

@@ -36,7 +36,9 @@ def gat_attention(
         check_rows(graph, name, scores, per)
         check_shape(name, scores, (scores.shape[0], values.shape[1]))
         check_same_precision(name, scores, "values", values)
-    return _attend(graph, values, widened(at_target), widened(at_source), None, slope, dropout, self_loops)
+    return _attend(
+        graph, values, widened(at_target), widened(at_source), None, slope, dropout, self_loops
+    )
 
 
 def gatv2_attention(
@@ -63,7 +65,9 @@ def gatv2_attention(
     check_same_precision("at_target", at_target, "at_source", at_source)
     check_same_precision("vector", vector, "at_source", at_source)
     queries = readable_by(backend_for(at_source), at_target)
-    return _attend(graph, at_source, queries, None, widened(vector)[None], slope, dropout, self_loops)
+    return _attend(
+        graph, at_source, queries, None, widened(vector)[None], slope, dropout, self_loops
+    )
 
 
 def _check_values(graph: Graph, name: str, values: Tensor) -> None:

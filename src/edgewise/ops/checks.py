@@ -33,7 +33,13 @@ def check_rows(graph: Graph, name: str, x: Tensor, per: str) -> None:
     """That x has one row for each "node", "target" or "edge" of the graph."""
     check_graph(graph)
     check_floats(name, x, graph.device)
-    count = graph.num_edges if per == "edge" else graph.num_nodes if per == "node" else graph.num_targets
+    count = (
+        graph.num_edges
+        if per == "edge"
+        else graph.num_nodes
+        if per == "node"
+        else graph.num_targets
+    )
     if x.ndim == 0 or x.shape[0] != count:
         raise ValueError(
             f"{name} must have one row per {per}, {count} in all, but has shape {tuple(x.shape)}"

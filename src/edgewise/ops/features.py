@@ -1,5 +1,7 @@
 """Node-wise operations that take dense and sparse features alike."""
 
+from typing import overload
+
 import torch
 from torch import Tensor
 
@@ -42,6 +44,10 @@ def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
     return rowwise.AddBias.apply(x, bias) if fits else x + bias
 
 
+@overload
+def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor: ...
+@overload
+def dropout(x: Features, rate: float, training: bool = True) -> Features: ...
 def dropout(x: Features, rate: float, training: bool = True) -> Features:
     """Dropout that keeps sparse features sparse. Layers and `linear` take its result."""
     check_rate(rate)

@@ -66,7 +66,9 @@ def _sum_backward(ctx: Any, grad: Tensor) -> Grads:
             backend, edges.reversed(), grad, weight, target_scale, source_scale, loop_weight, None
         )
     if needs[1]:
-        weight_grad = edge_dot(backend, edges, _scaled(x, source_scale), _scaled(grad, target_scale))
+        weight_grad = edge_dot(
+            backend, edges, _scaled(x, source_scale), _scaled(grad, target_scale)
+        )
     plus_grad = grad.sum_to_size(ctx.plus_shape) if ctx.plus_shape and needs[5] else None
     return x_grad, weight_grad, None, None, None, plus_grad
 

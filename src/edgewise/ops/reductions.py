@@ -42,7 +42,8 @@ def aggregate(
         elif weight.ndim != 1:
             raise ValueError(
                 "weight must have shape [edges], or [edges, heads] for x of shape "
-                f"[nodes, heads, ...], but weight is {tuple(weight.shape)} and x is {tuple(x.shape)}"
+                f"[nodes, heads, ...], but weight is {tuple(weight.shape)} "
+                f"and x is {tuple(x.shape)}"
             )
     return reduce_over(graph._edges, x, weight, reduce, plus)
 

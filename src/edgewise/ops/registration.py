@@ -71,8 +71,13 @@ class Primitive:
             return found + (None,) * (len(ctx.needs_input_grad) - len(found))
 
         self.operator.register_autograd(padded_backward, setup_context=keep_traced)
-        methods = {"forward": staticmethod(eager_forward), "backward": staticmethod(padded_backward)}
-        self.function: Any = type(name.title().replace("_", ""), (torch.autograd.Function,), methods)
+        methods = {
+            "forward": staticmethod(eager_forward),
+            "backward": staticmethod(padded_backward),
+        }
+        self.function: Any = type(
+            name.title().replace("_", ""), (torch.autograd.Function,), methods
+        )
 
     def _run(self, backend: str, edges: Edges, *inputs: Any) -> Any:
         return getattr(kernels_of(backend), self.name)(edges, *inputs)

@@ -34,7 +34,7 @@ class Product(Function):
         return kernels_of("numba").product(tall, small, plus)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (tall, small), needs = ctx.saved_tensors, ctx.needs_input_grad
         small_grad = None
         if needs[1] and torch.is_grad_enabled():
@@ -54,7 +54,7 @@ class AddBias(Function):
         return kernels_of("numba").add(x, bias)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         return grad, grad.sum(0)
 
 
@@ -67,5 +67,5 @@ class Dropout(Function):
         return kernels_of("numba").dropout(x, salts, rate)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return Dropout.apply(grad, *ctx.options), None, None

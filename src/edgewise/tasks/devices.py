@@ -10,5 +10,7 @@ def choose_device(name: str | None) -> torch.device:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     available = ["cpu", *(["cuda", *gpus] if gpus else [])]
     if name.lower() not in available:
-        raise ValueError(f"the device {name!r} is not available; choose from {', '.join(available)}")
+        raise ValueError(
+            f"the device {name!r} is not available; choose from {', '.join(available)}"
+        )
     return torch.device(name.lower())

@@ -1,4 +1,4 @@
-"""How each named model is built and trained. Imports nothing heavy, so that `--help` can list them."""
+"""How each named model is built and trained. Imports nothing heavy, for `--help`'s sake."""
 
 from dataclasses import dataclass, replace
 from typing import Any

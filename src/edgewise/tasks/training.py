@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -38,7 +38,7 @@ def train_nodes(
     on_epoch: Callable[[int, Score], None] = lambda epoch, validation: None,
 ) -> Outcome:
     """Train until the validation loss has not fallen for `recipe.patience` epochs."""
-    torch.manual_seed(seed)
+    torch.manual_seed(seed % 2**64)
     model = NodeModel(layer, data.x.shape[1], out_dim=len(data.classes), **recipe.model).to(device)
     optimizer = _optimizer(model, recipe)
     graph, x, labels = data.graph.to(device), data.x.to(device), data.labels.to(device)
@@ -71,5 +71,7 @@ def train_nodes(
 def _optimizer(model: NodeModel, recipe: Recipe) -> torch.optim.Optimizer:
     decayed = list((model.layers[0] if recipe.decay_first_layer_only else model).parameters())
     others = [p for p in model.parameters() if all(p is not q for q in decayed)]
-    groups = [{"params": decayed, "weight_decay": recipe.weight_decay}, {"params": others}]
-    return torch.optim.Adam(groups, recipe.learning_rate, fused=True)
+    groups: list[dict[str, Any]] = [{"params": decayed}, {"params": others, "weight_decay": 0.0}]
+    return torch.optim.Adam(
+        groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+    )

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import inlined
-from edgewise._kernels.cpu.launch import TILE_BYTES, contiguous, empty, launch, split_rows
+from edgewise._kernels.cpu.launch import contiguous, empty, launch, split_rows
 from edgewise._kernels.cpu.memory import load, prefetch, store, zeros
 from edgewise._kernels.cpu.rows import csr_of, upcoming
 from edgewise._kernels.cpu.simd import any_lane, exp, full_like, head_sum, where
@@ -168,16 +168,22 @@ def attend_backward(
     # Side by side, a node's three statistics cost one cache miss.
     packed = empty(values, edges.target.size, 4, values.shape[1])
     packed[:, :2] = statistics
-    shared = values, queries, keys, *others, *threshold_and_gain(rate), contiguous(grad), *packed.unbind(1)[:3]
+    shared = (
+        values,
+        queries,
+        keys,
+        *others,
+        *threshold_and_gain(rate),
+        contiguous(grad),
+        *packed.unbind(1)[:3],
+    )
     at_targets, at_sources = _plan(edges, values), _plan(edges.reversed(), values)
     parts = max(len(at_targets[0]), len(at_sources[0])) - 1
     values_grad = empty(values, *values.shape)
 
     def run(for_targets: tuple[Tensor | None, ...], for_sources: tuple[Tensor | None, ...]) -> None:
-        # GATv2 holds twice as many whole rows as the other kernels.
-        options = {"whole_heads": True, "tile_bytes": TILE_BYTES // (2 if keys is None else 1)}
-        launch(_backward_at_targets, *at_targets, *shared, out, *for_targets, **options)
-        launch(_backward_at_sources, *at_sources, *shared, *for_sources, **options)
+        launch(_backward_at_targets, *at_targets, *shared, out, *for_targets, whole_heads=True)
+        launch(_backward_at_sources, *at_sources, *shared, *for_sources, whole_heads=True)
 
     if keys is None:
         queries_grad = empty(queries, *queries.shape)

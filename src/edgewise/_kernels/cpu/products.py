@@ -78,7 +78,11 @@ def product(tall: Tensor, small: Tensor, plus: Tensor | None = None) -> Tensor:
     """tall @ small + plus."""
     out, plan = empty(tall, len(tall), small.shape[1]), _plan(len(tall), *small.shape)
     if plan is None:
-        return torch.mm(tall, small, out=out) if plus is None else torch.addmm(plus, tall, small, out=out)
+        return (
+            torch.mm(tall, small, out=out)
+            if plus is None
+            else torch.addmm(plus, tall, small, out=out)
+        )
     right = small.clone(memory_format=torch.contiguous_format)[:, None]
     plus = None if plus is None else plus.reshape(-1, 1, small.shape[1])
     launch(_product, *plan, _flat(tall), right, plus, out[:, None], tile_bytes=_TILE_BYTES)

@@ -13,7 +13,9 @@ import torch
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _LIBRARY_NAMES = {"libtorch_cpu.so", "libtorch_cpu.dylib", "torch_cpu.dll"}
-_library = next(p for p in Path(torch.__file__).with_name("lib").iterdir() if p.name in _LIBRARY_NAMES)
+_library = next(
+    p for p in Path(torch.__file__).with_name("lib").iterdir() if p.name in _LIBRARY_NAMES
+)
 # Part of torch's stable C interface.
 _parallel_for = ctypes.CDLL(str(_library)).torch_parallel_for
 _parallel_for.argtypes = [*[ctypes.c_int64] * 3, _Callback, ctypes.c_void_p]

@@ -44,7 +44,9 @@ def _visits(loops, num_loops, row, length, opens_row):
 
 @triton.jit
 def _other_end(columns, row, start, length, step):
-    return tl.where(step < length, tl.load(columns + start + step, step < length, 0), row.to(tl.int32))
+    return tl.where(
+        step < length, tl.load(columns + start + step, step < length, 0), row.to(tl.int32)
+    )
 
 
 @triton.jit
@@ -58,8 +60,13 @@ def _for_all(array, nth, SHAPE: tl.constexpr, TILE: tl.constexpr, FULL: tl.const
 def _dropped(weight, edge_ids, num_edges, row, start, length, step, salts, threshold, gain,
              SHAPE: tl.constexpr, TILE: tl.constexpr):  # fmt: skip
     if salts is not None:
-        edge = tl.where(step < length, tl.load(edge_ids + start + step, step < length, 0), num_edges + row)
-        first, second = _for_all(salts, 0, SHAPE, TILE, False), _for_all(salts, 1, SHAPE, TILE, False)
+        edge = tl.where(
+            step < length, tl.load(edge_ids + start + step, step < length, 0), num_edges + row
+        )
+        first, second = (
+            _for_all(salts, 0, SHAPE, TILE, False),
+            _for_all(salts, 1, SHAPE, TILE, False),
+        )
         is_dropped = _draw(edge.to(tl.int32), first, second) < threshold
         weight *= tl.where(is_dropped, 0, tl.full((), gain, weight.dtype))
     return weight
@@ -218,7 +225,9 @@ def attend_backward(
         target_sums, keys_scratch = None, scratch_for(at_sources, keys)
 
     scratch = scratch_for(at_targets, queries)
-    launch(_backward_at_targets, at_targets, values, *shared, out, queries_grad, scratch, target_sums)
+    launch(
+        _backward_at_targets, at_targets, values, *shared, out, queries_grad, scratch, target_sums
+    )
     merges.merge(merges.sums, at_targets, queries_grad, scratch)
     scratch = scratch_for(at_sources, values)
     launch(

@@ -32,13 +32,19 @@ def _hub(hubs, count, number):
     """Its row, and its first and last slots. Past the last hub the row is -1."""
     exists = number < count
     first = tl.load(hubs + count + number, exists, 0)
-    return tl.load(hubs + number, exists, -1), first, first + tl.load(hubs + 2 * count + number, exists, 0)
+    return (
+        tl.load(hubs + number, exists, -1),
+        first,
+        first + tl.load(hubs + 2 * count + number, exists, 0),
+    )
 
 
 @triton.jit
 def _slots(scratch, first, last, lane, SIZE: tl.constexpr, filler):
     slot = first + tl.arange(0, _SLOTS)[:, None]
-    return tl.load(scratch + slot * SIZE + lane[None, :], (slot < last) & (lane < SIZE)[None, :], filler)
+    return tl.load(
+        scratch + slot * SIZE + lane[None, :], (slot < last) & (lane < SIZE)[None, :], filler
+    )
 
 
 @triton.jit

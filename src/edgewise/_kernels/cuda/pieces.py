@@ -18,7 +18,7 @@ _MOST_HUBS = 1 << 14
 
 
 class Pieces(NamedTuple):
-    # [5, pieces], longest first: row, first position, length, slot (or -1), whether it opens its row
+    # [5, pieces], longest first: row, first position, length, slot (or -1), if it opens its row
     table: Tensor
     columns: Tensor
     edge_ids: Tensor

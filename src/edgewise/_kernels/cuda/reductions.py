@@ -140,7 +140,8 @@ def extreme(edges: Edges, x: Tensor, weight: Tensor | None, largest: bool) -> tu
 
 @triton.jit(do_not_specialize=["count"])
 def _extreme_backward(table, count, columns, edge_ids, x, weight, out, share, x_grad, weight_grad,
-                      scratch, SHAPE: tl.constexpr, TILE: tl.constexpr, WIDE: tl.constexpr):  # fmt: skip
+                      scratch, SHAPE: tl.constexpr, TILE: tl.constexpr,
+                      WIDE: tl.constexpr):  # fmt: skip
     row, start, length, slot, _ = open_pieces(table, count, TILE)
     own = load(x, row, length > 0, SHAPE, TILE)
     total = tl.zeros((TILE[0], TILE[1], TILE[2]), WIDE)

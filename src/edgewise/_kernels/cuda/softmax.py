@@ -53,7 +53,9 @@ def _statistics(table, count, columns, edge_ids, scores, statistics, piece_peaks
     step, steps = 0, tl.max(length)
     while step < steps:
         active = step < length
-        score = load(scores, tl.load(edge_ids + start + step, active, 0), active, SHAPE, TILE, False)
+        score = load(
+            scores, tl.load(edge_ids + start + step, active, 0), active, SHAPE, TILE, False
+        )
         peak, mass, _shrink, _power = take_score(score, active, peak, mass)
         step += 1
     finish_statistics(statistics, piece_peaks, piece_masses, row, slot, peak, mass, SHAPE, TILE)

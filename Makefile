@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint bench peers gpu-check lock
+
+demo: $(READY)
+	$(BIN)/edgewise train --dataset karate --out run-demo --overwrite
+
+test: lint
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# For example: make bench ARGS="--only layer/gat"
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# DGL needs an older torch, and so an environment of its own.
+peers:
+	micromamba create -y -p .peers/dgl -c conda-forge python=3.11 dgl=2.3 'pytorch=*=cpu*' 'torchdata<0.9'
+
+# Uses the Python that is there, with its own CUDA build of torch, and installs nothing.
+gpu-check:
+	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'no GPU is visible'"
+	OMP_NUM_THREADS=2 $(PYTHON) -m pytest -q -n auto --maxprocesses 12
+	PYTHONPATH=src $(PYTHON) -m benchmarks --device cuda $(ARGS)
+
+lock:
+	echo torch==2.13.0 | uv pip compile pyproject.toml --extra dev --constraint /dev/stdin \
+		--universal --python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
+
+# The lock is a list of constraints, so a CPU build of torch does not bring CUDA's libraries.
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@

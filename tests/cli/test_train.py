@@ -1,0 +1,89 @@
+import csv
+import json
+import sys
+
+import pytest
+
+from edgewise.cli import main
+from edgewise.data import load_dataset
+from tests.helpers import run_python
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, and gives its exit status and all it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*options, dataset="karate"):
+        arguments = ["--dataset", dataset, "--epochs", "20", "--device", "cpu", *options]
+        monkeypatch.setattr(sys, "argv", ["edgewise", "train", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_the_metrics_describe_the_predictions(train, tmp_path):
+    assert train("--out", "a/b", "--model", "GAT")[0] == 0
+    with (tmp_path / "a/b/predictions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["id", "prediction", "probability_Mr. Hi", "probability_Officer"]
+    assert [row["id"] for row in rows] == [str(node) for node in range(34)]
+    assert all(float(row[f"probability_{row['prediction']}"]) >= 0.5 for row in rows)
+    data = load_dataset("karate")
+    right = [rows[n]["prediction"] == data.classes[data.labels[n]] for n in data.split["test"]]
+    metrics = json.loads((tmp_path / "a/b/metrics.json").read_text())
+    assert metrics["test"]["accuracy"] == sum(right) / len(right)
+
+
+def test_a_seed_repeats_a_run_and_runs_get_folders_of_their_own(train, tmp_path):
+    for seed in 4, 4, 5:
+        train("--seed", seed)
+    first, again, other = (
+        (tmp_path / name / "predictions.csv").read_bytes() for name in ("run", "run-2", "run-3")
+    )
+    assert first == again != other
+
+
+def test_a_run_is_replaced_only_on_request(train, tmp_path):
+    train("--out", "run")
+    (tmp_path / "run/notes.txt").write_text("mine")
+    before = (tmp_path / "run/predictions.csv").read_bytes()
+    status, text = train("--out", "run", "--seed", 1)
+    assert status == 1 and "already holds a run" in text
+    assert (tmp_path / "run/predictions.csv").read_bytes() == before
+    assert train("--out", "run", "--seed", 1, "--overwrite")[0] == 0
+    assert (tmp_path / "run/predictions.csv").read_bytes() != before
+    assert (tmp_path / "run/notes.txt").read_text() == "mine"
+
+
+def test_an_interrupted_run_leaves_the_earlier_one(train, tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    train("--out", "run")
+    before = {file: file.read_bytes() for file in (tmp_path / "run").iterdir()}
+    monkeypatch.setattr(json, "dumps", interrupt)
+    assert train("--out", "run", "--seed", 1, "--overwrite")[0] != 0
+    assert {file: file.read_bytes() for file in (tmp_path / "run").iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("options", "dataset", "message"),
+    [
+        (["--model", "gnc"], "karate", "unknown model 'gnc'; choose from gcn"),
+        (["--device", "tpu"], "karate", "'tpu' is not available"),
+        ([], "\x1b[2J[red]", r"\x1b[2J[red]"),
+        ([], ".", "holds no"),
+    ],
+)
+def test_errors_are_one_line_and_leave_nothing(train, tmp_path, options, dataset, message):
+    status, text = train(*options, dataset=dataset)
+    assert status == 1 and message in text and text.count("\n") == 1 and "\x1b" not in text
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_does_not_wait_for_torch():
+    result = run_python("-X", "importtime", "-m", "edgewise", "train", "--help")
+    assert "--dataset" in result.stdout and "torch" not in result.stderr
