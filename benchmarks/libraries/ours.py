@@ -15,7 +15,7 @@ class Adapter(Library):
         if self.name == "gin":
             return ew.nn.GIN(gin_mlp(in_dim, out_dim))
         options = {"heads": heads} if "gat" in self.name else {}
-        return ew.models.LAYERS[self.name](in_dim, out_dim, **options)
+        return ew.models.LAYERS[self.name].build(in_dim, out_dim, **options)
 
     def model(self, widths, norm, input_dropout):
         return ew.models.NodeModel(

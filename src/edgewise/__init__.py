@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgewise import models, nn
+    from edgewise import models, nn, wl
+    from edgewise.data import GraphLoader, load_dataset
     from edgewise.graph import Graph
     from edgewise.ops import (
         aggregate,
@@ -18,13 +19,20 @@ if TYPE_CHECKING:
         gat_attention,
         gatv2_attention,
         linear,
+        map_edges,
+        mix,
+        node_softmax,
         pool,
+        pool_edges,
+        pool_outer,
         propagate,
         targets_of,
+        unpool,
     )
 
 __all__ = [
     "Graph",
+    "GraphLoader",
     "aggregate",
     "at_sources",
     "at_targets",
@@ -36,23 +44,32 @@ __all__ = [
     "gat_attention",
     "gatv2_attention",
     "linear",
+    "load_dataset",
+    "map_edges",
+    "mix",
     "models",
     "nn",
+    "node_softmax",
     "pool",
+    "pool_edges",
+    "pool_outer",
     "propagate",
     "targets_of",
+    "unpool",
+    "wl",
 ]
+_HOMES = {"Graph": "graph", "GraphLoader": "data", "load_dataset": "data"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'edgewise' has no attribute {name!r}")
-    if name in ("models", "nn"):
-        return import_module(f"edgewise.{name}")
-    # All at once, so that `torch.compile` never meets an import.
+    # All operations at once, so that `torch.compile` never meets an import.
     ops = import_module("edgewise.ops")
     globals().update({public: getattr(ops, public) for public in __all__ if public in ops.__all__})
-    globals()["Graph"] = import_module("edgewise.graph").Graph
+    if name not in globals():
+        module = import_module(f"edgewise.{_HOMES.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _HOMES else module
     return globals()[name]
 
 

@@ -39,7 +39,7 @@ def test_dropout_acts_in_training_only(option):
     [
         ("gnc", {}, "unknown layer 'gnc'; choose from 'gcn'"),
         ("gcn", {"norm": "group"}, "unknown norm 'group'"),
-        ("gcn", {"depth": 0}, "depth must be at least 1"),
+        ("gcn", {"depth": 0}, "depth must be an integer of at least 1"),
         ("gcn", {"heads": 2}, "has no heads"),
         ("gcn", {"dropout": 1.5}, "between 0 and 1"),
     ],

@@ -51,7 +51,7 @@ def gatv2(in_dim, out_dim):
     return (
         ew.nn.GATv2(in_dim, out_dim, 3),
         theirs,
-        names | {"target.bias": "lin_r.bias", "bias": "bias"},
+        names | {"score_bias": "lin_r.bias", "bias": "bias"},
     )
 
 

@@ -43,7 +43,7 @@ def csr(starts, columns):
         (lambda: ew.backend("cuda").__enter__(), "unknown back end 'cuda'"),
         (lambda: ew.nn.GAT(4, 6, heads=4), "out_dim=6 cannot be split among heads=4"),
         (lambda: ew.nn.SAGE(4, 6, "lstm"), "not 'lstm'"),
-        (lambda: ew.nn.GCN(0, 6), "widths must be at least 1"),
+        (lambda: ew.nn.GCN(0, 6), "in_dim must be an integer of at least 1"),
     ],
 )
 def test_the_cause_is_named(call, message):

@@ -35,10 +35,16 @@ class Side:
         """The one live Side over this tensor, which must never change.
 
         A compiled graph can hand an operator tensors only. This is how the operator finds the
-        cache again. An entry keeps its tensor alive, so no other can take its address.
+        cache again.
         """
-        key = (index.data_ptr(), len(index), size, index.device)
-        return _LIVE.setdefault(key, Side(index, size))
+        if torch.compiler.is_compiling() or is_transforming() or not index.numel():
+            return Side(index, size)  # it has no address of its own
+        key = (index.data_ptr(), index.shape[0], size, index.device)
+        side = _LIVE.get(key)
+        # Sending a tensor to another process moves it, and frees its address for the next.
+        if side is None or side.index.data_ptr() != key[0]:
+            side = _LIVE[key] = Side(index, size)
+        return side
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Side.shared, (self.index, self.size)
@@ -53,6 +59,10 @@ class Side:
                 self._cache[name] = build()
         return self._cache[name]
 
+    @property
+    def id_dtype(self) -> torch.dtype:
+        return torch.int32 if self.index.shape[0] < 2**31 else torch.int64
+
     def counts(self) -> Tensor:
         """How many edges each row has."""
 
@@ -64,6 +74,13 @@ class Side:
 
 
 _LIVE: WeakValueDictionary[tuple[Any, ...], Side] = WeakValueDictionary()
+
+
+def group_by_sorting(side: Side) -> tuple[Tensor, Tensor]:
+    """Where each row's edges begin, and the edges in a stable order by row."""
+    index, edge_ids = side.index.sort(stable=True)
+    rows = torch.arange(side.size + 1, dtype=index.dtype, device=index.device)
+    return torch.searchsorted(index, rows), edge_ids.to(side.id_dtype)
 
 
 class Csr(NamedTuple):
@@ -87,18 +104,18 @@ class Edges(NamedTuple):
     def num_edges(self) -> int:
         return self.target.index.shape[0]
 
-    @property
-    def id_dtype(self) -> torch.dtype:
-        return torch.int32 if self.num_edges < 2**31 else torch.int64
-
     def reversed(self) -> Edges:
         assert self.source is not None
         return Edges(self.target, self.source)
 
-    def csr(self, group: Callable[[Edges], tuple[Tensor, Tensor]]) -> Csr:
-        """`group` is a back end's stable sort by target; it gives offsets and edge ids."""
+    def adopt(self, csr: Csr) -> None:
+        """Take a CSR that is already known, so that none is built."""
+        self.target._cache |= {"groups": (csr.offsets, csr.edge_ids), "columns": csr.columns}
+
+    def csr(self, group: Callable[[Side], tuple[Tensor, Tensor]]) -> Csr:
+        """`group` is a back end's `group_by_sorting`."""
         source, target = self
-        offsets, edge_ids = target.cached("groups", lambda: group(self))
+        offsets, edge_ids = target.cached("groups", lambda: group(target))
         if source is None:
             return Csr(offsets, edge_ids, edge_ids)
         columns = target.cached("columns", lambda: source.index.index_select(0, edge_ids))

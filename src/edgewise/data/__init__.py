@@ -2,5 +2,6 @@
 
 from edgewise.data.catalog import load_dataset
 from edgewise.data.dataset import UNLABELLED, NodeDataset
+from edgewise.data.loader import Batch, GraphLoader
 
-__all__ = ["UNLABELLED", "NodeDataset", "load_dataset"]
+__all__ = ["UNLABELLED", "Batch", "GraphLoader", "NodeDataset", "load_dataset"]

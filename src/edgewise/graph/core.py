@@ -119,7 +119,7 @@ class Graph:
 
     @property
     def parent_nodes(self) -> Tensor | None:
-        """After `subgraph` or `block`, each node's number in the graph it came from."""
+        """After `subgraph`, `block` or a loader, each node's number in the graph it came from."""
         return self._parent_nodes
 
     @property
@@ -204,14 +204,20 @@ class Graph:
 
         source = selection.join([graph._source.index for graph in graphs], node_starts)
         target = selection.join([graph._edges.target.index for graph in graphs], node_starts)
-        members = selection.join([graph._members.index for graph in graphs], graph_starts)
+        if any(graph._batch for graph in graphs):
+            members = selection.join([graph._members.index for graph in graphs], graph_starts)
+        else:
+            sizes = source.new_tensor([*node_starts, num_nodes]).diff()
+            members = torch.repeat_interleave(sizes, output_size=num_nodes)
         batch = Graph.__new__(Graph)._connect(source, target, num_nodes, num_nodes)
         batch._batch = Side.shared(members, num_graphs)
         return batch
 
-    @_trainable
     def with_self_loops(self) -> Graph:
         """With a loop for each node that has none, after the present edges and in node order."""
+        return self._edges.target.cached("with loops", self._add_loops)
+
+    def _add_loops(self) -> Graph:
         (nodes,) = self._lacks_loop().nonzero(as_tuple=True)
         ends = torch.cat([self.source, nodes]), torch.cat([self.target, nodes])
         looped = copy.copy(self)._connect(*ends, self.num_nodes, self.num_targets)

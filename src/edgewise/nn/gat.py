@@ -1,5 +1,7 @@
 """Veličković et al. 2018, "Graph Attention Networks"."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
@@ -19,6 +21,8 @@ class GAT(AttentionLayer):
         dropout: on α.
         value_dropout: on W x_v after scoring, as in the authors' code.
         average_heads: give each head `out_dim` and average them, as in an output layer.
+        edge_dim: the width of `edge_x`, which adds a₃ᵀW_e e_uv inside the LeakyReLU. Added loops
+            have zero features.
     """
 
     def __init__(
@@ -30,30 +34,42 @@ class GAT(AttentionLayer):
         *,
         value_dropout: float = 0.0,
         average_heads: bool = False,
+        edge_dim: int = 0,
+        self_loops: bool = True,
         slope: float = 0.2,
         bias: bool = True,
     ) -> None:
-        super().__init__(out_dim, heads, dropout, average_heads, bias)
+        super().__init__(out_dim, heads, dropout, average_heads, self_loops, edge_dim, bias)
         self.value_dropout, self.slope = value_dropout, slope
         self.linear = Linear(in_dim, heads * self.width, bias=False)
         self.source_vector, self.target_vector = self._new_vector(), self._new_vector()
+        self.edge_vector = self._new_vector() if edge_dim else None
 
-    def forward(self, graph: Graph, x: ops.Features) -> Tensor:
-        projected = self.linear(x)
-        ends = self._node_scores(graph, projected)
-        values = self._split(ops.dropout(projected, self.value_dropout, self.training))
-        heads = ops.gat_attention(graph, values, *ends, slope=self.slope, dropout=self._rate())
-        return self._join(heads)
+    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
+        if edge_x is not None or self.edge is not None:
+            return super().forward(graph, x, edge_x)
+        options: dict[str, Any] = {
+            "slope": self.slope,
+            "dropout": self._rate(),
+            "self_loops": self.self_loops,
+        }
+        return self._join(ops.gat_attention(graph, *self._project(graph, x), **options))
 
-    def _node_scores(self, graph: Graph, projected: Tensor) -> tuple[Tensor, Tensor]:
-        """a₂ᵀW x and a₁ᵀW x for all heads, as one product with a block-diagonal matrix."""
-        vectors = torch.stack([self.source_vector, self.target_vector])
+    def _project(self, graph: Graph, x: ops.Features) -> tuple[Tensor, Tensor, Tensor]:
+        """W x, and then a₂ᵀW x and a₁ᵀW x as one product with a block-diagonal matrix."""
+        projected, vectors = self.linear(x), torch.stack([self.source_vector, self.target_vector])
         diagonal = torch.eye(self.heads, dtype=vectors.dtype, device=vectors.device)
         matrix = (vectors[:, None] * diagonal[:, :, None]).view(2 * self.heads, -1)
         at_source, at_target = ops.linear(projected, matrix).chunk(2, dim=1)
-        return at_source, ops.targets_of(graph, at_target)
+        values = self._split(ops.dropout(projected, self.value_dropout, self.training))
+        return values, at_source, ops.targets_of(graph, at_target)
 
-    def _scores(self, graph: Graph, x: ops.Features) -> Tensor:
-        at_source, at_target = self._node_scores(graph, self.linear(x))
+    def _scored(
+        self, graph: Graph, x: ops.Features, edge_x: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        values, at_source, at_target = self._project(graph, x)
         mixed = ops.at_sources(graph, at_source) + ops.at_targets(graph, at_target)
-        return leaky_relu(mixed, self.slope)
+        if edge_x is not None and self.edge is not None:
+            per_head = self.edge.weight.view(self.heads, self.width, -1)
+            mixed = mixed + edge_x @ torch.einsum("hw,hwe->eh", self.edge_vector, per_head)
+        return leaky_relu(mixed, self.slope), values

@@ -1,6 +1,9 @@
 """Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?"."""
 
-from torch import Tensor
+from typing import Any
+
+import torch
+from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from edgewise import ops
@@ -17,6 +20,9 @@ class GATv2(AttentionLayer):
     Args:
         dropout: on α.
         average_heads: give each head `out_dim` and average them, as in an output layer.
+        tied: W₁ = W₂, as in the paper's experiments.
+        edge_dim: the width of `edge_x`, which adds W_e e_uv inside the LeakyReLU. Added loops
+            have zero features.
     """
 
     def __init__(
@@ -27,26 +33,50 @@ class GATv2(AttentionLayer):
         dropout: float = 0.0,
         *,
         average_heads: bool = False,
+        tied: bool = False,
+        edge_dim: int = 0,
+        self_loops: bool = True,
         slope: float = 0.2,
         bias: bool = True,
     ) -> None:
-        super().__init__(out_dim, heads, dropout, average_heads, bias)
+        super().__init__(out_dim, heads, dropout, average_heads, self_loops, edge_dim, bias)
         self.slope = slope
         self.source = Linear(in_dim, heads * self.width, bias=False)
-        self.target = Linear(in_dim, heads * self.width, bias)
+        self.target = None if tied else Linear(in_dim, heads * self.width, bias=False)
+        self.score_bias = nn.Parameter(torch.zeros(heads * self.width)) if bias else None
         self.vector = self._new_vector()
 
-    def forward(self, graph: Graph, x: ops.Features) -> Tensor:
-        ends = self._project(graph, x)
-        heads = ops.gatv2_attention(
-            graph, *ends, self.vector, slope=self.slope, dropout=self._rate()
+    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
+        if edge_x is not None or self.edge is not None:
+            return super().forward(graph, x, edge_x)
+        options: dict[str, Any] = {
+            "slope": self.slope,
+            "dropout": self._rate(),
+            "self_loops": self.self_loops,
+        }
+        return self._join(
+            ops.gatv2_attention(graph, *self._project(graph, x), self.vector, **options)
         )
-        return self._join(heads)
 
     def _project(self, graph: Graph, x: ops.Features) -> tuple[Tensor, Tensor]:
-        return self._split(self.source(x)), self._split(ops.targets_of(graph, self.target(x)))
+        sent = self.source(x)
+        if self.target is None:
+            own = ops.add_bias(ops.targets_of(graph, sent), self.score_bias)
+        else:
+            own = ops.linear(ops.targets_of(graph, x), self.target.weight, self.score_bias)
+        return self._split(sent), self._split(own)
 
-    def _scores(self, graph: Graph, x: ops.Features) -> Tensor:
-        at_source, at_target = self._project(graph, x)
-        mixed = ops.at_sources(graph, at_source) + ops.at_targets(graph, at_target)
-        return (leaky_relu(mixed, self.slope) * self.vector).sum(-1)
+    def _scored(
+        self, graph: Graph, x: ops.Features, edge_x: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        def score(sent: Tensor, own: Tensor, *edge: Tensor) -> Tensor:
+            mixed = sent + own if self.edge is None else sent + own + self._split(self.edge(*edge))
+            return (leaky_relu(mixed, self.slope) * self.vector).sum(-1)
+
+        sent, own = self._project(graph, x)
+        inputs = [
+            ("source", sent),
+            ("target", own),
+            *([] if edge_x is None else [("edge", edge_x)]),
+        ]
+        return ops.map_edges(graph, score, inputs), sent

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.linear import Linear
+from edgewise.nn.linear import Linear, is_cheaper_first
 
 
 class GCN(nn.Module):
@@ -19,7 +19,7 @@ class GCN(nn.Module):
         self.linear = Linear(in_dim, out_dim, bias)
 
     def forward(self, graph: Graph, x: ops.Features, weight: Tensor | None = None) -> Tensor:
-        if self.linear.is_cheaper_first(x):
+        if is_cheaper_first(self.linear, x):
             projected = ops.linear(x, self.linear.weight)
             return ops.propagate(graph, projected, weight, plus=self.linear.bias)
         return self.linear(ops.propagate(graph, ops.dense(x), weight))

@@ -5,34 +5,59 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.ops.checks import check_graph, check_rate
+from edgewise.nn.linear import Linear
+from edgewise.ops.checks import check_edge_features, check_graph, check_rate
 
 
 class AttentionLayer(nn.Module):
-    """Several heads, joined or averaged. A subclass scores edges, and has a fused `forward`."""
+    """Several heads, joined or averaged. A subclass scores edges, and may fuse its `forward`."""
 
     def __init__(
-        self, out_dim: int, heads: int, dropout: float, average_heads: bool, bias: bool
+        self,
+        out_dim: int,
+        heads: int,
+        dropout: float,
+        average_heads: bool,
+        self_loops: bool,
+        edge_dim: int,
+        bias: bool,
     ) -> None:
         super().__init__()
         if heads < 1 or (out_dim % heads and not average_heads):
             raise ValueError(f"out_dim={out_dim} cannot be split among heads={heads}")
         check_rate(dropout)
         self.heads, self.width = heads, out_dim if average_heads else out_dim // heads
-        self.dropout, self.average_heads = dropout, average_heads
+        self.dropout, self.average_heads, self.self_loops = dropout, average_heads, self_loops
+        self.edge = Linear(edge_dim, heads * self.width, bias=False) if edge_dim else None
         self.bias = nn.Parameter(torch.zeros(out_dim)) if bias else None
 
-    def attention(self, graph: Graph, x: ops.Features) -> Tensor:
+    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
+        graph, weights, values = self._weighed(graph, x, edge_x)
+        return self._join(ops.aggregate(graph, values, ops.dropout(weights, self._rate())))
+
+    def attention(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
         """The weights before dropout, [edges, heads], in the graph's edge order.
 
         Where a node was given a loop, the loop holds what its other weights lack of 1. Pass
         `graph.with_self_loops()` to see those too.
         """
-        check_graph(graph)
-        looped = graph.with_self_loops()
-        return ops.edge_softmax(looped, self._scores(looped, x))[: graph.num_edges]
+        return self._weighed(graph, x, edge_x)[1][: graph.num_edges]
 
-    def _scores(self, graph: Graph, x: ops.Features) -> Tensor:
+    def _weighed(
+        self, graph: Graph, x: ops.Features, edge_x: Tensor | None
+    ) -> tuple[Graph, Tensor, Tensor]:
+        check_graph(graph)
+        check_edge_features(graph, edge_x, self.edge)
+        graph = graph.with_self_loops() if self.self_loops else graph
+        if edge_x is not None:  # added loops come last, and their features are 0
+            edge_x = nn.functional.pad(edge_x, (0, 0, 0, graph.num_edges - edge_x.shape[0]))
+        scores, values = self._scored(graph, x, edge_x)
+        return graph, ops.edge_softmax(graph, scores), values
+
+    def _scored(
+        self, graph: Graph, x: ops.Features, edge_x: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Scores, [edges, heads], and values, [nodes, heads, width]."""
         raise NotImplementedError
 
     def _new_vector(self) -> nn.Parameter:

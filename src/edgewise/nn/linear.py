@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from edgewise import ops
+from edgewise.ops.checks import check_at_least
 
 
 class Linear(nn.Linear):
     """`torch.nn.Linear` for dense or sparse rows, with Glorot weights and a zero bias."""
 
     def __init__(self, in_dim: int, out_dim: int, bias: bool = True) -> None:
-        if min(in_dim, out_dim) < 1:
-            raise ValueError(f"widths must be at least 1, not in_dim={in_dim}, out_dim={out_dim}")
+        check_at_least(1, in_dim=in_dim, out_dim=out_dim)
         super().__init__(in_dim, out_dim, bias)
 
     def reset_parameters(self) -> None:
@@ -22,12 +22,17 @@ class Linear(nn.Linear):
     def forward(self, x: ops.Features) -> Tensor:
         return ops.linear(x, self.weight, self.bias)
 
-    def is_cheaper_first(self, x: ops.Features) -> bool:
-        """Whether to apply this map before a sum over edges rather than after it.
 
-        The narrower side wins. Input that needs no gradient crosses the edges once, not twice.
-        """
-        if not isinstance(x, Tensor) or ops.is_sparse(x) or x.shape[1:] != (self.in_features,):
-            return True
-        saves_a_pass = torch.is_grad_enabled() and self.weight.requires_grad and not x.requires_grad
-        return self.out_features * (2 if saves_a_pass else 1) < self.in_features
+def is_cheaper_first(linear: nn.Linear, x: ops.Features) -> bool:
+    """Whether to apply a map before a sum over edges rather than after it.
+
+    The narrower side wins. Input that needs no gradient crosses the edges once, not twice.
+    """
+    if not isinstance(x, Tensor) or ops.is_sparse(x) or x.shape[1:] != (linear.in_features,):
+        return True
+    saves_a_pass = torch.is_grad_enabled() and linear.weight.requires_grad and not x.requires_grad
+    return linear.out_features * (2 if saves_a_pass else 1) < linear.in_features
+
+
+def mlp(in_dim: int, hidden_dim: int, out_dim: int, *norm: nn.Module) -> nn.Sequential:
+    return nn.Sequential(Linear(in_dim, hidden_dim), *norm, nn.ReLU(), Linear(hidden_dim, out_dim))

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.linear import Linear
+from edgewise.nn.linear import Linear, is_cheaper_first
 
 
 class SAGE(nn.Module):
@@ -37,7 +37,7 @@ class SAGE(nn.Module):
         if self.pool is not None:
             # ReLU commutes with max, and applied first it would make many ties at 0.
             summary = ops.aggregate(graph, self.pool(x), reduce="max").relu()
-        elif self.neighbours.is_cheaper_first(x):
+        elif is_cheaper_first(self.neighbours, x):
             return ops.aggregate(graph, self.neighbours(x), reduce="mean", plus=own)
         else:
             summary = ops.aggregate(graph, ops.dense(x), reduce="mean")

@@ -2,11 +2,15 @@
 
 from edgewise.ops.attention import gat_attention, gatv2_attention
 from edgewise.ops.backends import backend
+from edgewise.ops.chunks import map_edges
 from edgewise.ops.features import add_bias, dense, dropout, linear, targets_of
+from edgewise.ops.mixtures import mix
 from edgewise.ops.per_edge import at_sources, at_targets, edge_dot, edge_softmax
-from edgewise.ops.propagation import propagate
-from edgewise.ops.reductions import aggregate, collect, pool
+from edgewise.ops.per_graph import node_softmax, pool, pool_edges, pool_outer, unpool
+from edgewise.ops.propagation import degree_scale, propagate
+from edgewise.ops.reductions import aggregate, collect
 from edgewise.ops.sparse import Features, is_sparse
+from edgewise.ops.spectrum import largest_eigenvalue, squared_norm
 
 __all__ = [
     "Features",
@@ -16,6 +20,7 @@ __all__ = [
     "at_targets",
     "backend",
     "collect",
+    "degree_scale",
     "dense",
     "dropout",
     "edge_dot",
@@ -23,8 +28,16 @@ __all__ = [
     "gat_attention",
     "gatv2_attention",
     "is_sparse",
+    "largest_eigenvalue",
     "linear",
+    "map_edges",
+    "mix",
+    "node_softmax",
     "pool",
+    "pool_edges",
+    "pool_outer",
     "propagate",
+    "squared_norm",
     "targets_of",
+    "unpool",
 ]

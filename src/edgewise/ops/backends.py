@@ -1,29 +1,17 @@
 """Which back end runs an operation."""
 
 import os
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
-import torch
 from torch import Tensor
 
 from edgewise._kernels.structure import is_transforming, wide_dtype
 
 _MODULES = {"reference": "reference", "numba": "cpu", "triton": "cuda"}
-
-
-def _triton_can_run() -> bool:
-    # Triton builds its launcher with a C compiler, which slim images lack.
-    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
-    return bool(torch.version.cuda and compiler and find_spec("triton"))
-
-
-_DEFAULTS = {"cpu": "numba", "cuda": "triton" if _triton_can_run() else "reference"}
 
 
 class _Choice(threading.local):
@@ -52,7 +40,8 @@ def backend(name: str) -> Iterator[None]:
 def backend_for(x: Tensor) -> str:
     name, device = _choice.name, x.device.type
     if name is None:
-        return "reference" if is_transforming() else _DEFAULTS.get(device, "reference")
+        # The Triton kernels are by request only, as they have yet to pass on a real GPU.
+        return "numba" if device == "cpu" and not is_transforming() else "reference"
     if name == "numba" and device != "cpu":
         raise ValueError(f"the numba back end takes CPU tensors, and these are on {x.device}")
     if name == "triton" and device != "cuda" and os.environ.get("TRITON_INTERPRET") != "1":

@@ -8,7 +8,14 @@ from torch import Tensor
 from edgewise._kernels.draws import new_salts
 from edgewise.graph import Graph
 from edgewise.ops import rowwise
-from edgewise.ops.checks import check_floats, check_plus, check_rate, check_rows
+from edgewise.ops.checks import (
+    check_count,
+    check_graph,
+    check_input,
+    check_plus,
+    check_rate,
+    check_rows,
+)
 from edgewise.ops.reductions import reduce_over
 from edgewise.ops.sparse import Features, SparseFeatures, as_sparse, is_sparse
 
@@ -21,13 +28,9 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     if isinstance(x, Tensor) and is_sparse(x):
         x = as_sparse(x)
     values = x.values if isinstance(x, SparseFeatures) else x
-    check_floats("x", values, weight.device, "the layer")
     if weight.ndim != 2:
         raise ValueError(f"weight must have shape [out_dim, in_dim], not {list(weight.shape)}")
-    if len(x.shape) != 2 or x.shape[1] != weight.shape[1]:
-        raise ValueError(f"x must have shape [rows, {weight.shape[1]}], not {list(x.shape)}")
-    if values.dtype != weight.dtype and not torch.is_autocast_enabled(weight.device.type):
-        raise ValueError(f"x has dtype {values.dtype} but the layer has dtype {weight.dtype}")
+    check_input("x", values, getattr(x, "shape", ()), weight.shape[1], weight)
     if isinstance(x, SparseFeatures):
         return reduce_over(x.edges, weight.t(), values, "sum", plus)
     if plus is not None:
@@ -65,10 +68,18 @@ def _dropped(x: Tensor, rate: float) -> Tensor:
     return torch.dropout(x, rate, True)
 
 
-def targets_of(graph: Graph, x: Tensor) -> Tensor:
+@overload
+def targets_of(graph: Graph, x: Tensor) -> Tensor: ...
+@overload
+def targets_of(graph: Graph, x: Features) -> Features: ...
+def targets_of(graph: Graph, x: Features) -> Features:
     """The rows of the nodes that receive. With this, a layer also works on blocks."""
-    check_rows(graph, "x", x, "node")
-    return x if graph._parent is None else x[: graph.num_targets]
+    check_graph(graph)
+    if isinstance(x, SparseFeatures) or is_sparse(x):
+        check_count(graph, "x", x.shape, "node")
+    else:
+        check_rows(graph, "x", x, "node")
+    return x if graph._parent is None else dense(x)[: graph.num_targets]
 
 
 def dense(x: Features) -> Tensor:

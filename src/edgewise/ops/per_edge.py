@@ -30,24 +30,28 @@ def edge_dot(graph: Graph, at_source: Tensor, at_target: Tensor) -> Tensor:
 def edge_softmax(graph: Graph, scores: Tensor) -> Tensor:
     """Softmax of `scores`, [edges, ...], over each node's incoming edges. Only -inf gives 0."""
     check_rows(graph, "scores", scores, "edge")
-    flat = widened(scores).reshape(graph.num_edges, math.prod(scores.shape[1:]))
-    out = primitives.softmax(backend_for(scores), Edges(None, graph._edges.target), flat)
+    return softmax_over(graph._edges.target, scores)
+
+
+def softmax_over(side: Side, scores: Tensor) -> Tensor:
+    flat = widened(scores).reshape(scores.shape[0], math.prod(scores.shape[1:]))
+    out = primitives.softmax(backend_for(scores), Edges(None, side), flat)
     return out.view(scores.shape).to(scores.dtype)
 
 
 def at_sources(graph: Graph, x: Tensor) -> Tensor:
     """`x[graph.source]`, with a gradient that is quick and the same on every run."""
     check_rows(graph, "x", x, "node")
-    return _gather(graph._edges.reversed().target, x)
+    return gather_over(graph._edges.reversed().target, x)
 
 
 def at_targets(graph: Graph, x: Tensor) -> Tensor:
     """`x[graph.target]`, with a gradient that is quick and the same on every run."""
     check_rows(graph, "x", x, "target")
-    return _gather(graph._edges.target, x)
+    return gather_over(graph._edges.target, x)
 
 
-def _gather(side: Side, x: Tensor) -> Tensor:
+def gather_over(side: Side, x: Tensor) -> Tensor:
     backend = backend_for(x)
     flat = readable_by(backend, x).reshape(x.shape[0], 1, math.prod(x.shape[1:]))
     out = primitives.gather(backend, Edges(None, side), flat)

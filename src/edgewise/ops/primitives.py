@@ -4,6 +4,7 @@ Sums, dot products and gathers are each other's gradients, so they differentiate
 Extremes and attention have fused first derivatives, and take higher ones from their definition.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -36,16 +37,26 @@ def _plain_sum(backend: str, edges: Edges, x: Tensor, weight: Tensor | None = No
     return weighted_sum(backend, edges, x, weight, None, None, None, None)
 
 
-def _by_definition(primitive: Primitive, ctx: Any, inputs: tuple[Any, ...], grad: Tensor) -> Grads:
-    """Gradients that can be differentiated again, at the cost of edge-sized memory."""
-    needed = [place for place in range(len(inputs)) if ctx.needs_input_grad[place]]
+def differentiable_grads(
+    function: Callable[..., Tensor], inputs: Sequence[Any], needs: Sequence[bool], grad: Tensor
+) -> Grads:
+    """Gradients that can be differentiated again, from a plainer form of a fused function."""
+    needed = [place for place in range(len(inputs)) if needs[place]]
     # Fresh views, or an input computed from another would be counted twice.
     views = [x.view_as(x) if place in needed else x for place, x in enumerate(inputs)]
-    wide = [widened(x) if isinstance(x, Tensor) and x.is_floating_point() else x for x in views]
-    (out,) = primitive.definition(ctx.edges, *wide)
+    out = function(
+        *(widened(x) if isinstance(x, Tensor) and x.is_floating_point() else x for x in views)
+    )
     wanted = [views[place] for place in needed]
     grads = torch.autograd.grad(out, wanted, grad.to(out.dtype), create_graph=True)
     return tuple(map(dict(zip(needed, grads, strict=True)).get, range(len(inputs))))
+
+
+def _by_definition(primitive: Primitive, ctx: Any, inputs: tuple[Any, ...], grad: Tensor) -> Grads:
+    """This costs edge-sized memory."""
+    return differentiable_grads(
+        lambda *wide: primitive.definition(ctx.edges, *wide)[0], inputs, ctx.needs_input_grad, grad
+    )
 
 
 def _keep_sum(ctx: Any, inputs: tuple[Any, ...], out: Tensor) -> None:

@@ -6,8 +6,11 @@ from torch import Tensor
 from edgewise._kernels.structure import wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops.backends import widened
-from edgewise.ops.checks import check_rows, check_same_precision, check_shape
+from edgewise.ops.checks import check_rows, check_same_precision, check_weight
 from edgewise.ops.reductions import collect, reduce_over
+
+# Of sources and of targets, and the weight of each target's added loop.
+_Scales = tuple[Tensor, Tensor, Tensor | None]
 
 
 def propagate(
@@ -16,30 +19,30 @@ def propagate(
     weight: Tensor | None = None,
     *,
     self_loops: bool = True,
+    factor: float | Tensor = 1.0,
     plus: Tensor | None = None,
 ) -> Tensor:
     """D^-½ Ã D^-½ x, where D holds the weighted in-degrees of Ã and 1/0 counts as 0.
 
     Ã is the adjacency matrix with `weight`, [edges]. With `self_loops`, each node that has no
     loop gets one of weight 1. A block uses its parent's degrees, and scales its sum up to make
-    good the edges that were left out. `plus` is as in `aggregate`.
+    good the edges that were left out. In the same pass, the result is multiplied by `factor`, one
+    number or one for each target, and `plus` is added as in `aggregate`.
     """
     check_rows(graph, "x", x, "node")
-    dtype = wide_dtype(x.dtype)
-    if weight is None:
-        scales = graph._edges.target.cached(
-            f"symmetric {dtype} {self_loops}",
-            lambda: _scales(graph, graph._whole_degree().to(dtype), self_loops),
-        )
-        return reduce_over(graph._edges, x, None, "sum", plus, scales)
-
-    check_rows(graph, "weight", weight, "edge")
-    check_shape("weight", weight, (graph.num_edges,))
-    check_same_precision("weight", weight, "x", x)
-    source_scale, target_scale, loop_weight = scales = _scales(
-        graph, _weighted_degree(graph, widened(weight)), self_loops, may_be_negative=True
+    if weight is not None:
+        check_weight(graph, weight)
+        check_same_precision("weight", weight, "x", x)
+    source_scale, target_scale, loop_weight = _scales(
+        graph, weight, self_loops, wide_dtype(x.dtype)
     )
-    if not source_scale.requires_grad:
+    if isinstance(factor, Tensor):
+        check_rows(graph, "factor", factor, "target")
+        target_scale = target_scale * factor.reshape(graph.num_targets).to(target_scale.dtype)
+    elif factor != 1:
+        target_scale = target_scale * factor
+    if not target_scale.requires_grad:
+        scales = source_scale, target_scale, loop_weight
         return reduce_over(graph._edges, x, weight, "sum", plus, scales)
     # The kernels take scales as constants.
     column = (-1, *[1] * (x.ndim - 1))
@@ -47,6 +50,23 @@ def propagate(
     out = reduce_over(graph._edges, scaled, weight, "sum", None, (None, None, loop_weight))
     out = out * target_scale.view(column)
     return (out if plus is None else out + plus).to(x.dtype)
+
+
+def degree_scale(graph: Graph, weight: Tensor | None, dtype: torch.dtype) -> Tensor:
+    """Each node's weighted in-degree to the power -½, or 0. A block gives its parent's."""
+    if weight is not None:
+        check_weight(graph, weight)
+    return _scales(graph, weight, False, wide_dtype(dtype))[0].to(dtype)
+
+
+def _scales(graph: Graph, weight: Tensor | None, self_loops: bool, dtype: torch.dtype) -> _Scales:
+    if weight is not None:
+        degree = _weighted_degree(graph, widened(weight))
+        return _scales_from(graph, degree, self_loops, may_be_negative=True)
+    return graph._edges.target.cached(
+        f"symmetric {dtype} {self_loops}",
+        lambda: _scales_from(graph, graph._whole_degree().to(dtype), self_loops),
+    )
 
 
 def _weighted_degree(graph: Graph, weight: Tensor) -> Tensor:
@@ -60,10 +80,9 @@ def _weighted_degree(graph: Graph, weight: Tensor) -> Tensor:
     return graph._parent.weighted_degree.to(weight.dtype)
 
 
-def _scales(
+def _scales_from(
     graph: Graph, degree: Tensor, self_loops: bool, may_be_negative: bool = False
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The scales of sources and targets, and the weight of each target's added loop."""
+) -> _Scales:
     loops = graph._whole_lacks_loop().to(degree.dtype) if self_loops else None
     if loops is not None:
         degree = degree + loops

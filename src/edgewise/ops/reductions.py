@@ -1,4 +1,4 @@
-"""Reducing over edges and over graphs."""
+"""Reducing over each node's edges."""
 
 import math
 
@@ -9,7 +9,7 @@ from edgewise._kernels.structure import Edges, Side, wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops import primitives
 from edgewise.ops.backends import backend_for, readable_by, widened
-from edgewise.ops.checks import check_plus, check_rows, check_same_precision
+from edgewise.ops.checks import check_plus, check_reduce, check_rows, check_same_precision
 
 Scales = tuple[Tensor | None, Tensor | None, Tensor | None]
 
@@ -54,12 +54,6 @@ def collect(graph: Graph, messages: Tensor, reduce: str = "sum") -> Tensor:
     return reduce_over(Edges(None, graph._edges.target), messages, None, reduce)
 
 
-def pool(graph: Graph, x: Tensor, reduce: str = "sum") -> Tensor:
-    """Reduce the nodes of each graph in a batch: [nodes, ...] to [graphs, ...]."""
-    check_rows(graph, "x", x, "node")
-    return reduce_over(Edges(None, graph._members), x, None, reduce)
-
-
 def reduce_over(
     edges: Edges,
     x: Tensor,
@@ -83,13 +77,12 @@ def reduce_over(
         if reduce == "mean":
             scales = None, _mean_scale(edges.target, wide_dtype(dtype)), None
         out = primitives.weighted_sum(backend, edges, x, weight, *scales, plus)
-    elif reduce in ("max", "min"):
+    else:
+        check_reduce(reduce)
         # Backward finds the winners by equality, which rounding the product would break.
         x = x if weight is None else widened(x)
         out = primitives.extreme(backend, edges, x, weight, reduce == "max")[0]
         out = out if plus is None else out + plus
-    else:
-        raise ValueError(f"reduce must be 'sum', 'mean', 'max' or 'min', not {reduce!r}")
     return out.view(edges.target.size, *row).to(dtype)
 
 

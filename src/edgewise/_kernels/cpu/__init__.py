@@ -3,6 +3,7 @@
 from edgewise._kernels.cpu.attention import attend, attend_backward
 from edgewise._kernels.cpu.elementwise import add, dropout
 from edgewise._kernels.cpu.extremes import extreme, extreme_backward
+from edgewise._kernels.cpu.mixtures import mixture, mixture_backward
 from edgewise._kernels.cpu.products import product, transposed_product
 from edgewise._kernels.cpu.reductions import edge_dot, softmax, weighted_sum
 from edgewise._kernels.reference import gather
@@ -16,6 +17,8 @@ __all__ = [
     "extreme",
     "extreme_backward",
     "gather",
+    "mixture",
+    "mixture_backward",
     "product",
     "softmax",
     "transposed_product",

@@ -45,7 +45,7 @@ def _extreme(part, first, last, tile, offsets, columns, edge_ids, x, weight, sig
 
 def extreme(edges: Edges, x: Tensor, weight: Tensor | None, largest: bool) -> tuple[Tensor, Tensor]:
     out, winners = (empty(x, edges.target.size, *x.shape[1:]) for _ in range(2))
-    over_rows(_extreme, edges, x.shape, x, weight, 1.0 if largest else -1.0, out, winners)
+    over_rows(_extreme, csr_of(edges), x.shape, x, weight, 1.0 if largest else -1.0, out, winners)
     return out, winners
 
 

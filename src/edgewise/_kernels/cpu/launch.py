@@ -53,7 +53,7 @@ def split_rows(offsets: Tensor, row_size: int) -> list[int]:
     rows = len(starts) - 1
 
     def work_before(row: int) -> int:
-        return int(starts[row]) + _EDGES_PER_ROW * row
+        return int(starts[row] - starts[0]) + _EDGES_PER_ROW * row
 
     total = work_before(rows)
     parts = parts_for(total * max(row_size, 16))

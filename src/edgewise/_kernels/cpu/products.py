@@ -18,7 +18,7 @@ from edgewise._kernels.cpu.memory import load, store, zeros
 _ROWS = 6
 _TILE_BYTES = 256
 _DEPTH_STEP = 64  # tall rows that stay in the first-level cache together
-_MOST_WEIGHTS = 1 << 17  # the small matrix must stay in the second
+_MOST_WEIGHTS = 1 << 18  # the small matrix must stay in the second
 _MULTIPLY_ADDS_PER_WORK = 8  # they are this much cheaper here than on gathered rows
 
 
@@ -74,16 +74,19 @@ def _flat(matrix: Tensor) -> Tensor:
     return contiguous(matrix).view(-1)
 
 
-def product(tall: Tensor, small: Tensor, plus: Tensor | None = None) -> Tensor:
+def product(
+    tall: Tensor, small: Tensor, plus: Tensor | None = None, out: Tensor | None = None
+) -> Tensor:
     """tall @ small + plus."""
-    out, plan = empty(tall, len(tall), small.shape[1]), _plan(len(tall), *small.shape)
+    out = empty(tall, len(tall), small.shape[1]) if out is None else out
+    plan = _plan(len(tall), *small.shape)
     if plan is None:
         return (
             torch.mm(tall, small, out=out)
             if plus is None
             else torch.addmm(plus, tall, small, out=out)
         )
-    right = small.clone(memory_format=torch.contiguous_format)[:, None]
+    right = small.contiguous()[:, None]
     plus = None if plus is None else plus.reshape(-1, 1, small.shape[1])
     launch(_product, *plan, _flat(tall), right, plus, out[:, None], tile_bytes=_TILE_BYTES)
     return out

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from edgewise._kernels.cpu.launch import empty
 from edgewise._kernels.cpu.memory import load, prefetch, store, zeros
-from edgewise._kernels.cpu.rows import over_rows, upcoming
+from edgewise._kernels.cpu.rows import csr_of, over_rows, upcoming
 from edgewise._kernels.cpu.simd import exp, full_like, head_sum, where
-from edgewise._kernels.structure import Edges
+from edgewise._kernels.structure import Csr, Edges
 
 
 def _weighted_sum(part, first, last, tile, offsets, columns, edge_ids,
@@ -41,8 +41,12 @@ def _weighted_sum(part, first, last, tile, offsets, columns, edge_ids,
 
 def weighted_sum(edges: Edges, x: Tensor, *terms: Tensor | None) -> Tensor:
     out = empty(x, edges.target.size, *x.shape[1:])
-    over_rows(_weighted_sum, edges, x.shape, x, *terms, out)
+    over_rows(_weighted_sum, csr_of(edges), x.shape, x, *terms, out)
     return out
+
+
+def sum_into(out: Tensor, csr: Csr, x: Tensor, weight: Tensor) -> None:
+    over_rows(_weighted_sum, csr, x.shape, x, weight, None, None, None, None, out)
 
 
 def _edge_dot(part, first, last, tile, offsets, columns, edge_ids, at_source, at_target, out):
@@ -58,8 +62,12 @@ def _edge_dot(part, first, last, tile, offsets, columns, edge_ids, at_source, at
 
 def edge_dot(edges: Edges, at_source: Tensor, at_target: Tensor) -> Tensor:
     out = empty(at_source, edges.num_edges, at_source.shape[1]).zero_()
-    over_rows(_edge_dot, edges, at_source.shape, at_source, at_target, out)
+    dot_into(out, csr_of(edges), at_source, at_target)
     return out
+
+
+def dot_into(out: Tensor, csr: Csr, at_source: Tensor, at_target: Tensor) -> None:
+    over_rows(_edge_dot, csr, at_source.shape, at_source, at_target, out)
 
 
 def _softmax(part, first, last, tile, offsets, columns, edge_ids, scores, lowest, out):
@@ -82,5 +90,7 @@ def _softmax(part, first, last, tile, offsets, columns, edge_ids, scores, lowest
 
 def softmax(edges: Edges, scores: Tensor) -> Tensor:
     out = empty(scores, *scores.shape)
-    over_rows(_softmax, edges, (*scores.shape, 1), scores, torch.finfo(scores.dtype).min, out)
+    over_rows(
+        _softmax, csr_of(edges), (*scores.shape, 1), scores, torch.finfo(scores.dtype).min, out
+    )
     return out

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import compiled, inlined, kind_of
 from edgewise._kernels.cpu.launch import launch, split_rows
-from edgewise._kernels.structure import Csr, Edges
+from edgewise._kernels.structure import Csr, Edges, Side
 
 _PREFETCH_DISTANCE = 8
 
@@ -24,10 +24,10 @@ def _counting_sort(index: Any, offsets: Any, edge_ids: Any) -> None:
         offsets[cursor] += 1
 
 
-def _group(edges: Edges) -> tuple[Tensor, Tensor]:
-    index = edges.target.index
-    offsets = index.new_zeros(edges.target.size + 2, dtype=torch.int64)
-    edge_ids = torch.empty_like(index, dtype=edges.id_dtype)
+def _group(side: Side) -> tuple[Tensor, Tensor]:
+    index = side.index
+    offsets = index.new_zeros(side.size + 2, dtype=torch.int64)
+    edge_ids = torch.empty_like(index, dtype=side.id_dtype)
     arrays = index.numpy(), offsets.numpy(), edge_ids.numpy()
     compiled(_counting_sort, tuple(map(kind_of, arrays)))(*arrays)
     return offsets[:-1], edge_ids
@@ -37,9 +37,8 @@ def csr_of(edges: Edges) -> Csr:
     return edges.csr(_group)
 
 
-def over_rows(kernel: Any, edges: Edges, shape: tuple[int, ...], *arguments: Any) -> None:
+def over_rows(kernel: Any, csr: Csr, shape: tuple[int, ...], *arguments: Any) -> None:
     """Launch a kernel whose arguments begin with the CSR arrays."""
-    csr = csr_of(edges)
     launch(kernel, split_rows(csr.offsets, shape[-2] * shape[-1]), shape, *csr, *arguments)
 
 

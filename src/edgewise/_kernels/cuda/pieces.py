@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import Edges
+from edgewise._kernels.structure import Edges, group_by_sorting
 
 _SHORTEST_LIMIT = 32
 # Pieces grow with the graph, so that scratch space does not.
@@ -30,15 +30,9 @@ class Pieces(NamedTuple):
 
 
 def pieces_of(edges: Edges) -> Pieces:
-    csr = edges.csr(_group)
+    csr = edges.csr(group_by_sorting)
     table, hubs = edges.target.cached("pieces", lambda: _cut(csr.offsets, edges.num_edges))
     return Pieces(table, csr.columns, csr.edge_ids, hubs)
-
-
-def _group(edges: Edges) -> tuple[Tensor, Tensor]:
-    index, edge_ids = edges.target.index.sort(stable=True)
-    rows = torch.arange(edges.target.size + 1, dtype=index.dtype, device=index.device)
-    return torch.searchsorted(index, rows), edge_ids.to(edges.id_dtype)
 
 
 def _cut(offsets: Tensor, num_edges: int) -> tuple[Tensor, Tensor]:

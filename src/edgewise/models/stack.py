@@ -1,0 +1,120 @@
+"""Layers with norm, activation and dropout between them: the body of every model."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edgewise import ops
+from edgewise.graph import Graph
+from edgewise.models.layers import LAYERS, choose
+from edgewise.nn import GraphState, Linear, VirtualNode
+from edgewise.ops.checks import check_at_least, check_rate
+
+_NORMS = {None: nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+_ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU, "tanh": nn.Tanh}
+
+
+class Stack(nn.Module):
+    """`depth` layers. With `out_dim` the last is an output layer, which nothing follows.
+
+    Args:
+        layer: a name from `LAYERS`.
+        norm: None, "batch" or "layer".
+        residual: add each hidden layer's input to its output, projected if the widths differ.
+        heads, output_heads: for attention. Hidden heads are joined and output heads averaged.
+        edge_dim: the width of `edge_x`, for the layers that read edge features.
+        input_dropout: dropout on x.
+        l2_normalize: scale hidden rows to unit length after the activation, as GraphSAGE does.
+        virtual_node: a `VirtualNode` after each hidden layer, with one state handed along.
+        layer_options: passed to every layer, such as `{"dropout": 0.6}` for attention dropout.
+    """
+
+    def __init__(
+        self,
+        layer: str,
+        in_dim: int,
+        hidden_dim: int,
+        out_dim: int | None,
+        depth: int = 2,
+        dropout: float = 0.0,
+        norm: str | None = None,
+        residual: bool = False,
+        *,
+        heads: int = 1,
+        output_heads: int = 1,
+        edge_dim: int = 0,
+        activation: str = "relu",
+        input_dropout: float = 0.0,
+        l2_normalize: bool = False,
+        virtual_node: bool = False,
+        layer_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        kind, make_norm = choose("layer", layer, LAYERS), choose("norm", norm, _NORMS)
+        check_at_least(1, depth=depth)
+        check_rate(dropout)
+        check_rate(input_dropout)
+        if (heads, output_heads) != (1, 1) and "heads" not in kind.takes:
+            raise ValueError(f"the layer {layer!r} has no heads")
+        if edge_dim and "edge_dim" not in kind.takes:
+            raise ValueError(f"the layer {layer!r} reads no edge features")
+        self.dropout, self.input_dropout, self.l2_normalize = dropout, input_dropout, l2_normalize
+        self.activation = choose("activation", activation, _ACTIVATIONS)()
+
+        widths = [in_dim] + [hidden_dim] * (depth if out_dim is None else depth - 1)
+        self.layers = nn.ModuleList()
+        for number, pair in enumerate(pairwise(widths if out_dim is None else [*widths, out_dim])):
+            is_output = number == len(widths) - 1
+            known = {
+                "heads": output_heads if is_output else heads,
+                "average_heads": is_output and output_heads > 1,
+                "hidden_dim": hidden_dim,
+                "edge_dim": edge_dim,
+                "place": (number, depth),
+            }
+            options = {name: known[name] for name in kind.takes} | dict(layer_options or {})
+            self.layers.append(kind.build(*pair, **options))
+        self.norms = nn.ModuleList(make_norm(width) for width in widths[1:])
+        self.skips = nn.ModuleList(
+            nn.Identity() if before == after else Linear(before, after, bias=False)
+            for before, after in pairwise(widths if residual else [])
+        )
+        self.virtual_nodes = nn.ModuleList(VirtualNode(w) for w in widths[1:] if virtual_node)
+        for later in self.virtual_nodes[1:]:
+            later.start.requires_grad_(False)  # it is handed the state instead
+
+    def states(
+        self, graph: Graph | Sequence[Graph], x: ops.Features, edge_x: Tensor | None
+    ) -> tuple[list[Any], Tensor | None]:
+        """The input and each layer's result, and the virtual node's last state."""
+        is_blocks = isinstance(graph, list | tuple)
+        graphs: Any = graph if is_blocks else [graph] * len(self.layers)
+        if len(graphs) != len(self.layers):
+            raise ValueError(f"{len(self.layers)} layers need as many blocks, not {len(graphs)}")
+        states, virtual = [x], None
+        carried = [] if edge_x is None else [edge_x]
+        for number, layer in enumerate(self.layers):
+            x = ops.dropout(
+                states[-1], self.dropout if number else self.input_dropout, self.training
+            )
+            block = graphs[number]
+            if is_blocks and edge_x is not None and block.parent_edges is not None:
+                carried = [edge_x[block.parent_edges]]
+            h = layer(block, x, *carried)
+            if isinstance(h, GraphState):
+                h, *carried = h
+            if number < len(self.norms):
+                h = self._finished(number, block, x, h)
+            if number < len(self.virtual_nodes):
+                h, virtual = self.virtual_nodes[number](block, h, virtual)
+            states.append(h)
+        return states, virtual
+
+    def _finished(self, number: int, graph: Graph, x: ops.Features, h: Tensor) -> Tensor:
+        if self.skips:
+            h = h + ops.targets_of(graph, ops.dense(self.skips[number](x)))
+        h = self.activation(self.norms[number](h))
+        return functional.normalize(h, dim=1) if self.l2_normalize else h

@@ -1,0 +1,141 @@
+"""Calling the modules that users hand to a layer.
+
+A module or function that takes one argument gets its inputs joined end to end, and one that takes
+several gets them apart. Inputs that are None are left out.
+
+A plain `Linear` at either end of a plain `Sequential` is moved to where it costs least: the first
+acts on nodes before they are gathered, and the last on messages after they are summed.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise import ops
+from edgewise.graph import Graph
+from edgewise.nn.linear import Linear
+
+Module = Callable[..., Tensor]
+
+
+def _is_plain(module: Any, *kinds: type) -> bool:
+    """Whether calling it would run its class's `forward` and nothing else."""
+    return type(module) in kinds and not (
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or "forward" in module.__dict__
+    )
+
+
+def is_linear(step: Module) -> bool:
+    return _is_plain(step, nn.Linear, Linear)
+
+
+def steps_of(module: Module) -> list[Any]:
+    if _is_plain(module, nn.Sequential) and isinstance(module, nn.Sequential) and len(module):
+        return [step for child in module for step in steps_of(child)]
+    return [module]
+
+
+def run_steps(steps: Sequence[Any], x: Tensor) -> Tensor:
+    for step in steps:
+        is_product = is_linear(step) and isinstance(x, Tensor) and x.ndim == 2
+        x = ops.linear(x, step.weight, step.bias) if is_product else step(x)
+    return x
+
+
+def _takes_one_argument(module: Module) -> bool:
+    if isinstance(module, nn.Sequential | nn.Linear):
+        return True
+    if inspect.isbuiltin(module):  # such as torch.sub, which has no signature
+        return False
+    parameters = inspect.signature(getattr(module, "forward", module)).parameters.values()
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return sum(p.default is p.empty for p in positional) == 1
+
+
+def _columns_for(first: Any, inputs: Sequence[ops.Features]) -> Sequence[Tensor] | None:
+    """If the first step is linear, the part of its weight that each input meets."""
+    if not is_linear(first) or any(len(x.shape) != 2 for x in inputs):
+        return None
+    widths = [x.shape[1] for x in inputs]
+    if sum(widths) != first.in_features:
+        raise ValueError(
+            f"{first} takes {first.in_features} columns, "
+            f"but its inputs have {' + '.join(map(str, widths))}"
+        )
+    return first.weight.split(widths, dim=1) if len(widths) > 1 else [first.weight]
+
+
+def _joined(*inputs: Tensor) -> Tensor:
+    return torch.cat(inputs, dim=-1) if len(inputs) > 1 else inputs[0]
+
+
+def call(module: Module, *inputs: ops.Features | None) -> Tensor:
+    given = [x for x in inputs if x is not None]
+    if not _takes_one_argument(module):
+        return module(*map(ops.dense, given))
+    steps = steps_of(module)
+    columns = _columns_for(steps[0], given)
+    if columns is None:
+        return run_steps(steps, _joined(*map(ops.dense, given)))
+    total = steps[0].bias
+    for x, weight in zip(given, columns, strict=True):
+        total = ops.linear(x, weight, total)
+    return run_steps(steps[1:], total)
+
+
+def call_on_edges(
+    graph: Graph,
+    module: Module,
+    inputs: Sequence[tuple[str, ops.Features | None]],
+    reduce: str | None = None,
+    chunk_size: int | None = None,
+) -> Tensor:
+    """`map_edges` for a user's module."""
+    given = [(per, x) for per, x in inputs if x is not None]
+    steps, last = steps_of(module), None
+    if reduce in ("sum", "mean") and len(steps) > 1 and is_linear(steps[-1]):
+        last = steps.pop()
+    columns = _columns_for(steps[0], [x for _, x in given])
+    if columns is None:
+        tables = [(per, ops.dense(x)) for per, x in given]
+        joins = _takes_one_argument(module)
+        function = (lambda *rows: run_steps(steps, _joined(*rows))) if joins else module
+    else:
+        tables, function = _projected_first(given, columns, steps)
+    out = ops.map_edges(graph, function, tables, reduce, chunk_size=chunk_size)
+    if last is None:
+        return out
+    out = nn.functional.linear(out, last.weight) if out.ndim != 2 else ops.linear(out, last.weight)
+    if last.bias is None:
+        return out
+    times = graph.in_degree() if reduce == "sum" else graph.in_degree() > 0
+    return (out + times.view(-1, *[1] * (out.ndim - 1)) * last.bias).to(out.dtype)
+
+
+def _projected_first(
+    inputs: Sequence[tuple[str, ops.Features]], columns: Sequence[Tensor], steps: Sequence[Any]
+) -> tuple[list[tuple[str, Tensor]], Module]:
+    """What to gather once the first step has acted on the nodes, and what is left to do."""
+    at_nodes: dict[str, Tensor] = {}
+    at_edges, edge_columns, bias = [], [], steps[0].bias
+    for (per, x), weight in zip(inputs, columns, strict=True):
+        if per == "edge":
+            at_edges.append((per, ops.dense(x)))
+            edge_columns.append(weight)
+        else:
+            at_nodes[per], bias = ops.linear(x, weight, at_nodes.get(per, bias)), None
+
+    def finish(*rows: Tensor) -> Tensor:
+        total = sum(rows[1 : len(at_nodes)], rows[0]) if at_nodes else bias
+        for edge_x, weight in zip(rows[len(at_nodes) :], edge_columns, strict=True):
+            total = ops.linear(edge_x, weight, total)
+        return run_steps(steps[1:], total)
+
+    return [*at_nodes.items(), *at_edges], finish

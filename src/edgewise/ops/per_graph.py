@@ -1,0 +1,70 @@
+"""Operations between the graphs of a batch and their nodes or edges."""
+
+import torch
+from torch import Tensor
+
+from edgewise._kernels.structure import Edges, Side
+from edgewise.graph import Graph
+from edgewise.ops.checks import check_rows
+from edgewise.ops.per_edge import gather_over, softmax_over
+from edgewise.ops.reductions import reduce_over
+
+
+def pool(graph: Graph, x: Tensor, reduce: str = "sum") -> Tensor:
+    """Reduce the nodes of each graph in a batch: [nodes, ...] to [graphs, ...]."""
+    check_rows(graph, "x", x, "node")
+    return reduce_over(Edges(None, graph._members), x, None, reduce)
+
+
+def pool_edges(graph: Graph, edge_x: Tensor, reduce: str = "sum") -> Tensor:
+    """Reduce the edges of each graph in a batch: [edges, ...] to [graphs, ...]."""
+    check_rows(graph, "edge_x", edge_x, "edge")
+    members, target = graph._members, graph._edges.target
+    owners = target.cached("graphs", lambda: Side(members.index[target.index], members.size))
+    return reduce_over(Edges(None, owners), edge_x, None, reduce)
+
+
+def unpool(graph: Graph, graph_x: Tensor) -> Tensor:
+    """Each node's row of `graph_x`: [graphs, ...] to [nodes, ...]."""
+    check_rows(graph, "graph_x", graph_x, "graph")
+    return gather_over(graph._members, graph_x)
+
+
+def node_softmax(graph: Graph, scores: Tensor) -> Tensor:
+    """Softmax of `scores`, [nodes, ...], over the nodes of each graph."""
+    check_rows(graph, "scores", scores, "node")
+    return softmax_over(graph._members, scores)
+
+
+def pool_outer(graph: Graph, left: Tensor, right: Tensor) -> Tensor:
+    """`left.T @ right` over each graph's nodes: [nodes, a] and [nodes, b] give [graphs, a, b]."""
+    for name, x in ("left", left), ("right", right):
+        check_rows(graph, name, x, "node")
+        if x.ndim != 2:
+            raise ValueError(f"{name} must have shape [nodes, width], not {list(x.shape)}")
+    length, places, owners = graph._members.cached("strips", lambda: _strips(graph._members))
+
+    def in_strips(x: Tensor) -> Tensor:
+        shape = len(owners.index), length, x.shape[1]
+        return x.new_zeros(shape[0] * length, shape[2]).index_copy(0, places, x).view(shape)
+
+    return reduce_over(Edges(None, owners), in_strips(left).mT @ in_strips(right), None, "sum")
+
+
+def _strips(members: Side) -> tuple[int, Tensor, Side]:
+    """Cut the graphs into strips of one length, for one batched product.
+
+    A strip is as long as the mean graph, so padding at most doubles the rows, however large the
+    largest is. Gives the length, each node's place, and each strip's graph.
+    """
+    nodes, graphs, counts = members.index.shape[0], members.size, members.counts()
+    length = max(1, -(-nodes // max(graphs, 1)))
+    strips = (counts + (length - 1)) // length
+    ends = strips.cumsum(0)
+    owner, order = members.index.sort(stable=True)
+    shifts = (ends - strips) * length - (counts.cumsum(0) - counts)
+    places = torch.arange(nodes, device=order.device) + shifts[owner]
+    # A bound, as the true count would cost a GPU a wait for the host.
+    every = torch.arange((nodes + graphs * (length - 1)) // length, device=order.device)
+    owners = torch.searchsorted(ends, every, right=True).clamp(max=graphs - 1).int()
+    return length, torch.empty_like(places).index_copy(0, order, places), Side(owners, graphs)
