@@ -7,8 +7,9 @@ READY := .venv/.ready
 demo: $(READY)
 	$(BIN)/edgewise train --dataset karate --out run-demo --overwrite
 
+# Passive, or the workers' idle threads would spin on each other's cores.
 test: lint
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8
 
 lint: $(READY)
 	$(BIN)/ruff check .

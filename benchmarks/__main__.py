@@ -10,10 +10,12 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import networkx
 import numpy as np
 import torch
 
-from benchmarks.cases import SHAPES, case_names, make_edges
+import edgewise as ew
+from benchmarks.cases import SHAPES, case_names, make_arrays
 
 
 def parse_options():
@@ -30,6 +32,7 @@ def start_workers(options):
     libraries = {"edgewise": ("ours", sys.executable)}
     if not options.no_peers:
         libraries["torch.sparse"] = "torch_sparse", sys.executable
+        libraries["NetworkX"] = "networkx", sys.executable
         if find_spec("torch_geometric"):
             libraries["PyG"] = "pyg", sys.executable
         if options.device == "cpu" and Path(options.dgl_python).exists():
@@ -54,17 +57,27 @@ def graph_file(name, folder):
     if file.exists():
         return file
     if name in SHAPES:
-        np.savez(file, edges=make_edges(name))
+        np.savez(file, **make_arrays(name))
         return file
     if "EDGEWISE_DATA" not in os.environ:
         print(f"{name} is left out; it needs EDGEWISE_DATA.", file=sys.stderr)
         return None
-    from edgewise.data import load_dataset
-
-    data = load_dataset(Path(os.environ["EDGEWISE_DATA"]) / "planetoid" / name)
-    edges = torch.stack([data.graph.source, data.graph.target])
-    np.savez(file, edges=edges, x=data.x.to_dense(), labels=data.labels, train=data.split["train"])
+    np.savez(file, **real_arrays(name, Path(os.environ["EDGEWISE_DATA"])))
     return file
+
+
+def real_arrays(name, folder):
+    if name == "graph8c":
+        graphs = networkx.read_graph6(folder / "expressivity" / name / "graph8c.g6")
+        graph, arrays = ew.Graph.batch(map(ew.Graph.from_networkx, graphs)), {}
+    else:
+        data = ew.load_dataset(folder / ("tu" if name == "NCI1" else "planetoid") / name)
+        graph = data.graph
+        arrays = {"x": data.x.to_dense(), "labels": data.labels, "train": data.split["train"]}
+    return arrays | {
+        "edges": torch.stack([graph.source, graph.target]),
+        "members": graph.graph_index,
+    }
 
 
 def ask(name, worker, case, file):
@@ -76,37 +89,39 @@ def ask(name, worker, case, file):
 
 
 def cell(result):
-    if result is None:
-        return ""
     milliseconds = result["seconds"] * 1e3
     digits = 0 if milliseconds >= 100 else 1 if milliseconds >= 10 else 2
     return f"{milliseconds:.{digits}f} ({result['bytes'] / 1e6:.0f})"
 
 
+def row(results):
+    ours = results.pop("edgewise")
+    peers = sorted(filter(results.get, results), key=lambda name: results[name]["seconds"])
+    if not peers:
+        return cell(ours), "", "", "", ""
+    best, others = results[peers[0]], ", ".join(f"{n} {cell(results[n])}" for n in peers[1:])
+    ratio = f"{best['seconds'] / ours['seconds']:.2f}x"
+    return cell(ours), cell(best), ratio, f"{peers[0]}, {best['setting']}", others
+
+
 def main():
     options = parse_options()
     workers = start_workers(options)
+    for worker in workers.values():
+        worker.stdout.readline()  # none is timed while another still imports
     where = (
         torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
     )
     print(f"Median ms (extra peak MB) on {where}, torch {torch.__version__}\n")
-    print(f"| Case | {' | '.join(workers)} | Ratio | Fastest peer |")
-    print(f"|---|{'--:|' * (len(workers) + 1)}---|")
+    print("| Case | edgewise | Fastest peer | Ratio | That peer | Other peers |")
+    print("|---|--:|--:|--:|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for case in filter(re.compile(options.only).search, case_names(options.device)):
             file = graph_file(case.split("/")[-1], folder)
             if file is None:
                 continue
             results = {name: ask(name, worker, case, file) for name, worker in workers.items()}
-            peers = {
-                name: result for name, result in results.items() if result and name != "edgewise"
-            }
-            verdict = " | "
-            if peers:
-                best = min(peers, key=lambda name: peers[name]["seconds"])
-                ratio = peers[best]["seconds"] / results["edgewise"]["seconds"]
-                verdict = f"{ratio:.2f}x | {best}, {peers[best]['setting']}"
-            print(f"| {case} | {' | '.join(map(cell, results.values()))} | {verdict} |", flush=True)
+            print(f"| {case} | {' | '.join(row(results))} |", flush=True)
     for worker in workers.values():
         worker.communicate()
 

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from benchmarks.cases import CLASSES, HEADS, SHAPES
+from benchmarks import by_hand
+from benchmarks.cases import CLASSES, EDGE_WIDTHS, HEADS, SHAPES
 
 
 class Stack(nn.Module):
@@ -31,7 +32,7 @@ class Stack(nn.Module):
 
 
 class Library:
-    """A subclass gives `settings`, `graph` and `layer`. Its best setting is the one reported."""
+    """A subclass gives `settings`, `graph`, `layer` and more. Its best setting is reported."""
 
     def __init__(self, setting, layer_name, device):
         self.setting, self.name, self.device = setting, layer_name, device
@@ -41,6 +42,9 @@ class Library:
         layers = [self.layer(*pair, h) for pair, h in zip(pairwise(widths), heads, strict=True)]
         return Stack(layers, widths, norm, input_dropout)
 
+    def graph_model(self, in_dim):
+        return by_hand.GraphClassifier(self, in_dim)
+
     def finished(self, module):
         return module.to(self.device)
 
@@ -48,8 +52,13 @@ class Library:
         return x.to_sparse() if "sparse x" in self.setting else x
 
 
-def gin_mlp(in_dim, out_dim):
-    return nn.Sequential(nn.Linear(in_dim, out_dim), nn.ReLU(), nn.Linear(out_dim, out_dim))
+def split_graphs(arrays):
+    """Each graph's own edges and its nodes' places."""
+    edges, members = arrays["edges"], arrays["members"]
+    owners, sizes = members[edges[0]], members.bincount()
+    local = (edges - (sizes.cumsum(0) - sizes)[owners])[:, owners.argsort(stable=True)]
+    own_edges = local.split(owners.bincount(minlength=len(sizes)).tolist(), dim=1)
+    return list(zip(own_edges, torch.arange(len(members)).split(sizes.tolist()), strict=True))
 
 
 def with_loops(edges, num_nodes):
@@ -60,32 +69,57 @@ def with_loops(edges, num_nodes):
 
 def build(library, task, graph_name, arrays):
     arrays = {name: torch.from_numpy(array).to(library.device) for name, array in arrays.items()}
+    if task == "wl":
+        return library.wl(split_graphs(arrays))
+    if task == "epoch":
+        batches = library.loader(split_graphs(arrays), arrays["x"], arrays["labels"])
+        return _training(library.graph_model(arrays["x"].shape[1]), batches)
     if task == "paper":
         x, labels = library.bag_of_words(arrays["x"]), arrays["labels"]
-        graph = library.graph(arrays["edges"], len(x))
+        graph = library.graph(arrays["edges"], arrays["members"])
         model = library.model([x.shape[1], 16, int(labels.max()) + 1], False, 0.5)
-        return _training(library.finished(model), graph, x, labels, arrays["train"], epochs=200)
+        return _training(library.finished(model), [(graph, x, labels)] * 200, arrays["train"])
 
     shape = SHAPES[graph_name]
-    graph = library.graph(arrays["edges"], shape.nodes)
+    graph = library.graph(arrays["edges"], arrays["members"])
     x = torch.randn(shape.nodes, shape.width, device=library.device)
     if task == "step":
         model = library.finished(library.model([shape.width] * 3 + [CLASSES], True, 0.0))
         labels = torch.randint(CLASSES, (shape.nodes,), device=library.device)
-        return _training(model, graph, x, labels, slice(None), epochs=1)
+        return _training(model, [(graph, x, labels)])
 
     layer = library.finished(library.layer(shape.width, shape.width, HEADS))
-    inputs, upstream = [x.requires_grad_(), *layer.parameters()], torch.randn_like(x)
-    return lambda: torch.autograd.grad(layer(graph, x), inputs, upstream)
+    inputs = [graph, x.requires_grad_()]
+    if library.name in EDGE_WIDTHS:
+        inputs.append(torch.randn(shape.edges, EDGE_WIDTHS[library.name], device=library.device))
+    if library.name == "graph-network":
+        inputs.append(torch.randn(shape.graphs, shape.width, device=library.device))
+
+    def results():
+        out = layer(*inputs)
+        return out if isinstance(out, tuple) else (out,)
+
+    leaves, upstream = [x, *layer.parameters()], [torch.randn_like(out) for out in results()]
+    return lambda: torch.autograd.grad(results(), leaves, upstream, allow_unused=True)
 
 
-def _training(model, graph, x, labels, rows, epochs):
+def _training(model, batches, rows=slice(None)):
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
 
     def train():
-        for _ in range(epochs):
+        for graph, x, labels in batches:
             optimizer.zero_grad()
             functional.cross_entropy(model(graph, x)[rows], labels[rows]).backward()
             optimizer.step()
 
     return train
+
+
+class Unpacked:
+    """A loader whose batches become (graph, x, labels)."""
+
+    def __init__(self, loader, unpack):
+        self.loader, self.unpack = loader, unpack
+
+    def __iter__(self):
+        return map(self.unpack, self.loader)

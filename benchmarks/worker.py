@@ -73,6 +73,7 @@ def main(library, device, threads):
     os.dup2(2, 1)  # libraries print
     torch.set_num_threads(int(threads))
     adapter = import_module(f"benchmarks.libraries.{library}").Adapter
+    print("ready", file=answers, flush=True)
     for line in sys.stdin:
         print(json.dumps(measure(adapter, *json.loads(line), device)), file=answers, flush=True)
 

@@ -44,6 +44,20 @@ GRAPHS = {
 }
 
 
+def smooth_mlp(in_dim, out_dim):
+    linear = torch.nn.Linear
+    return torch.nn.Sequential(linear(in_dim, 7), torch.nn.Tanh(), linear(7, out_dim))
+
+
+def write_gin_text(file, graphs, classes):
+    """From NetworkX graphs whose nodes count from 0."""
+    lines = [[len(graphs)]]
+    for graph, label in zip(graphs, classes, strict=True):
+        lines += [[len(graph), label], *([0, len(graph[n]), *graph[n]] for n in range(len(graph)))]
+    file.write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
+    return file
+
+
 def column(*values, device="cpu"):
     return torch.tensor(values, dtype=torch.float32, device=device)[:, None]
 

@@ -1,21 +1,46 @@
 import edgewise as ew
-from benchmarks.cases import HEADS
-from benchmarks.tasks import Library, gin_mlp
+from benchmarks import by_hand
+from benchmarks.cases import BATCH_SIZE, CLUSTERS, EDGE_WIDTHS, HEADS
+from benchmarks.tasks import Library, Unpacked
+
+FROM_MODULES = {
+    "convolutional": ew.nn.Convolutional,
+    "attentional": ew.nn.Attentional,
+    "message-passing": ew.nn.MessagePassing,
+    "interaction": ew.nn.InteractionNetwork,
+    "graph-network": ew.nn.GraphNetwork,
+    "deepsets": ew.nn.DeepSets,
+}
+
+
+def diffpool(layer, graph, x):
+    out = layer(graph, x)
+    return out.x, out.weight, out.link_loss, out.entropy_loss
 
 
 class Adapter(Library):
     @staticmethod
     def settings(task, name, device):
-        return ["default"]
+        return ["Triton" if device == "cuda" else "default"]
 
-    def graph(self, edges, num_nodes):
-        return ew.Graph(*edges, num_nodes)
+    def graph(self, edges, members):
+        return ew.Graph(*edges, len(members), graph_index=members if members.any() else None)
 
     def layer(self, in_dim, out_dim, heads):
-        if self.name == "gin":
-            return ew.nn.GIN(gin_mlp(in_dim, out_dim))
-        options = {"heads": heads} if "gat" in self.name else {}
-        return ew.models.LAYERS[self.name].build(in_dim, out_dim, **options)
+        name = self.name
+        if name in FROM_MODULES:
+            return FROM_MODULES[name](*by_hand.modules_for(name, in_dim))
+        if name == "diffpool":
+            networks = ew.nn.SAGE(in_dim, out_dim), ew.nn.SAGE(in_dim, CLUSTERS)
+            return by_hand.Layer(diffpool, [ew.nn.DiffPool(*networks)])
+        options = {"heads": heads} if "gat" in name else {}
+        return {
+            "gin": lambda: ew.nn.GIN(by_hand.mlp(in_dim, out_dim)),
+            "dot-product": lambda: ew.nn.DotProductAttention(in_dim, out_dim, heads),
+            "mpnn": lambda: ew.nn.MPNN(in_dim, EDGE_WIDTHS[name], steps=1),
+            "set2set": lambda: ew.nn.Set2Set(in_dim),
+            "virtual-node": lambda: ew.nn.VirtualNode(in_dim, *by_hand.modules_for(name, in_dim)),
+        }.get(name, lambda: ew.models.LAYERS[name].build(in_dim, out_dim, **options))()
 
     def model(self, widths, norm, input_dropout):
         return ew.models.NodeModel(
@@ -24,5 +49,26 @@ class Adapter(Library):
             input_dropout=input_dropout,
         )  # fmt: skip
 
+    def graph_model(self, in_dim):
+        return ew.models.GraphModel("gin", in_dim, 64, 2, depth=4, norm="batch")
+
+    def finished(self, module):
+        module = super().finished(module)
+        return module if self.device == "cpu" else by_hand.Layer(on_triton, [module])
+
     def bag_of_words(self, x):
         return x.to_sparse_csr()
+
+    def loader(self, graphs, x, labels):
+        graphs = [ew.Graph(*edges, len(nodes)) for edges, nodes in graphs]
+        loader = ew.GraphLoader(graphs, x, labels, batch_size=BATCH_SIZE)
+        return Unpacked(loader, lambda batch: (batch.graph, batch.x, batch.y))
+
+    def wl(self, graphs):
+        graphs = [ew.Graph(*edges, len(nodes)) for edges, nodes in graphs]
+        return lambda: ew.wl.classes(graphs)
+
+
+def on_triton(module, *inputs):
+    with ew.backend("triton"):
+        return module(*inputs)

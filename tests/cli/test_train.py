@@ -37,6 +37,15 @@ def test_the_metrics_describe_the_predictions(train, tmp_path):
     assert metrics["test"]["accuracy"] == sum(right) / len(right)
 
 
+def test_graphs_are_predicted_under_their_own_ids(train, tmp_path, data_folder):
+    status, text = train("--model", "mpnn", "--epochs", 2, dataset=data_folder / "tu" / "MUTAG")
+    assert status == 0 and "188 graphs" in text and "4 features, which mpnn reads" in text
+    with (tmp_path / "run/predictions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["id", "prediction", "probability_-1", "probability_1"]
+    assert [row["id"] for row in rows] == [str(graph) for graph in range(1, 189)]
+
+
 def test_a_seed_repeats_a_run_and_runs_get_folders_of_their_own(train, tmp_path):
     for seed in 4, 4, 5:
         train("--seed", seed)
@@ -73,6 +82,7 @@ def test_an_interrupted_run_leaves_the_earlier_one(train, tmp_path, monkeypatch)
     ("options", "dataset", "message"),
     [
         (["--model", "gnc"], "karate", "unknown model 'gnc'; choose from gcn"),
+        (["--model", "diffpool"], "karate", "diffpool classifies whole graphs"),
         (["--device", "tpu"], "karate", "'tpu' is not available"),
         ([], "\x1b[2J[red]", r"\x1b[2J[red]"),
         ([], ".", "holds no"),

@@ -105,3 +105,10 @@ def test_a_block_puts_its_targets_first():
 def test_bad_selections_are_named(cut, message):
     with pytest.raises(ValueError, match=message):
         cut(graph_of("0-1", 2))
+
+
+def test_graphs_without_edges_share_no_cache():
+    empty = torch.empty(0, dtype=torch.int32)
+    assert ew.Graph(empty, empty, 2).with_self_loops().num_edges == 2
+    graph = ew.Graph(empty, empty, 2, graph_index=[0, 1])
+    assert graph.with_self_loops().num_graphs == 2

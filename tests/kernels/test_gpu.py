@@ -9,7 +9,13 @@ from tests.helpers import assert_close, random_graph
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("layer", ew.models.LAYERS)
+@pytest.fixture(autouse=True)
+def _on_triton():
+    with ew.backend("triton"):
+        yield
+
+
+@pytest.mark.parametrize("layer", ["gcn", "sage", "sage-pool", "gin", "gat", "gatv2"])
 def test_a_step_on_a_new_graph_never_waits_for_the_host(layer):
     options = {"heads": 2, "layer_options": {"dropout": 0.5}} if "gat" in layer else {}
     model = ew.models.NodeModel(layer, 16, 16, 4, dropout=0.5, **options).cuda()

@@ -47,3 +47,27 @@ def test_dropout_acts_in_training_only(option):
 def test_bad_options_are_named(layer, options, message):
     with pytest.raises(ValueError, match=message):
         ew.models.NodeModel(layer, 3, 4, 2, **options)
+
+
+def test_bound_sgc_propagates_once(monkeypatch):
+    graph, x = GRAPHS["hubs"](), torch.randn(16, 3)
+    model = ew.models.NodeModel("sgc", 3, 1, 2, depth=1)
+    run, expected = model.bound_to(graph, x), model(graph, x)
+    monkeypatch.setattr(ew.ops, "propagate", None)
+    assert_close(run(), expected)
+
+
+def test_blocks_pick_their_rows_of_the_parents_edge_features():
+    graph, x, edge_x = GRAPHS["hubs"](), torch.randn(16, 3), torch.randn(150, 2)
+    model, last = ew.models.NodeModel("gat", 3, 4, 2, edge_dim=2), graph.block([9, 1])
+    first = graph.block(last.parent_nodes)
+    assert_close(
+        model([first, last], x[first.parent_nodes], edge_x), model(graph, x, edge_x)[[9, 1]]
+    )
+
+
+def test_edge_features_are_never_taken_for_something_else():
+    with pytest.raises(ValueError, match="edge_dim=0, and takes no edge_x"):
+        ew.models.NodeModel("monet", 3, 4, 2)(
+            GRAPHS["hubs"](), torch.ones(16, 3), torch.ones(150, 2)
+        )

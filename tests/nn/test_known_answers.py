@@ -1,6 +1,7 @@
 """Layers of one feature, with weights 1 and bias 0, on graphs small enough to work by hand."""
 
 import itertools
+import math
 
 import networkx
 import pytest
@@ -95,3 +96,46 @@ def test_attention_dropout_acts_in_training_only(make):
     layer, graph, x = make(3, 8, heads=2, dropout=0.5), GRAPHS["hubs"](), torch.randn(16, 3)
     assert not torch.equal(layer(graph, x), layer(graph, x))
     assert torch.equal(layer.eval()(graph, x), layer(graph, x))
+
+
+def test_sgc_keeps_nothing_from_earlier_features():
+    layer, graph = unit(ew.nn.SGC(1, 1)), graph_of("0-1", 2)
+    layer(graph, column(1, 3))
+    assert_close(layer(graph, column(10, 30)), column(20, 20))
+
+
+def first_chebyshev_term():
+    layer = unit(ew.nn.Chebyshev(1, 1, 1, lambda_max="solve"))
+    torch.nn.init.zeros_(layer.linears[0].weight)
+    return layer
+
+
+@pytest.mark.parametrize("others", [[], ["hubs"], ["no edges", "no nodes"]])
+def test_chebyshev_solves_each_graph_alone(others):
+    graph = ew.Graph.batch([*(GRAPHS[name]() for name in others), graph_of("0-1 1-2 2-0", 3)])
+    x = torch.cat([torch.randn(graph.num_nodes - 3, 1), column(1, 0, 0)])
+    assert_close(first_chebyshev_term()(graph, x)[-3:], column(1 / 3, -2 / 3, -2 / 3))
+
+
+@pytest.mark.parametrize(("text", "size", "sign"), [("", 1, 1), ("", 300, 1), ("0>0", 1, -1)])
+def test_chebyshev_solves_graphs_without_neighbours(text, size, sign):
+    x = torch.randn(size, 1)
+    assert_close(first_chebyshev_term()(graph_of(text, size), x), sign * x)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_diffpool_losses_of_a_uniform_assignment(copies):
+    layer = ew.nn.DiffPool(lambda _, x: x, lambda _, x: 0 * x)
+    out = layer(ew.Graph.batch([graph_of("0-1", 2)] * copies), torch.ones(2 * copies, 2))
+    assert_close(torch.stack([out.link_loss, out.entropy_loss]), [1, math.log(2)])
+
+
+def test_monet_with_one_unit_gaussian():
+    layer = unit(ew.nn.MoNet(1, 1, kernels=1, coordinate_dim=1))
+    torch.nn.init.zeros_(layer.mean)
+    assert_close(layer(graph_of("1>0 2>0", 3), column(9, 1, 1), column(0, 1)), column(1.6065, 0, 0))
+
+
+def test_a_graph_network_delivers_edge_values_to_targets():
+    block = ew.nn.GraphNetwork(node_update=torch.nn.Identity())
+    assert_close(block(graph_of("0>1", 2), edge_x=column(5)).x, column(0, 5))

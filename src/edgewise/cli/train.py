@@ -10,16 +10,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from edgewise.cli.terminal import epoch_progress, say
-from edgewise.tasks.recipes import RECIPES
+from edgewise.tasks.recipes import MODELS, RECIPES
 
 if TYPE_CHECKING:
-    from edgewise.data import NodeDataset
+    from edgewise.data import Dataset
 
 
 def train(
-    dataset: Annotated[str, Option(help="A Planetoid folder, or the built-in karate.")],
-    model: Annotated[str, Option(help=f"One of {', '.join(RECIPES)}.")] = "gcn",
-    seed: Annotated[int, Option(metavar="N", help="The same seed repeats a run.")] = 0,
+    dataset: Annotated[
+        str, Option(help="A Planetoid, TU or GIN text folder, zip or file, or the built-in karate.")
+    ],
+    model: Annotated[str, Option(help=f"One of {', '.join(MODELS)}.")] = "gcn",
+    seed: Annotated[
+        int,
+        Option(metavar="N", help="Repeats a run. For many graphs, it also picks the test fold."),
+    ] = 0,
     out: Annotated[
         Path | None, Option(help="Where results go.", show_default="run, or run-2 if that exists")
     ] = None,
@@ -31,23 +36,28 @@ def train(
         str | None, Option(help="cpu, cuda, cuda:1, ...", show_default="a GPU if there is one")
     ] = None,
 ) -> None:
-    """Train a node classifier, and write metrics.json and predictions.csv."""
+    """Classify nodes or whole graphs, and write metrics.json and predictions.csv."""
     model = model.lower()
-    if model not in RECIPES:
-        raise ValueError(f"unknown model {model!r}; choose from {', '.join(RECIPES)}")
-    recipe = replace(RECIPES[model], epochs=epochs or RECIPES[model].epochs)
+    if model not in MODELS:
+        raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
 
     from edgewise.data import load_dataset
+    from edgewise.tasks import training
     from edgewise.tasks.devices import choose_device
     from edgewise.tasks.run_folder import staged_run, write_run
-    from edgewise.tasks.training import train_nodes
 
-    chosen, data = choose_device(device), load_dataset(dataset)
-    _describe(data)
+    chosen, data = choose_device(device), load_dataset(dataset, seed)
+    if model not in RECIPES[data.per]:
+        raise ValueError(
+            f"{model} classifies whole graphs, and {data.name!r} has classes for nodes"
+        )
+    recipe = RECIPES[data.per][model]
+    recipe = replace(recipe, epochs=epochs or recipe.epochs)
     with staged_run(out, overwrite) as (folder, staging):
+        _describe(data, model)
         start = time.perf_counter()
         with epoch_progress(recipe.epochs) as show:
-            outcome = train_nodes(
+            outcome = training.train(
                 data, model, recipe, seed, chosen,
                 lambda epoch, score: show(epoch, f"validation accuracy {score.accuracy:.1%}"),
             )  # fmt: skip
@@ -61,14 +71,20 @@ def train(
     say(f"Wrote {folder / 'metrics.json'} and {folder / 'predictions.csv'}")
 
 
-def _describe(data: NodeDataset) -> None:
+def _describe(data: Dataset, model: str) -> None:
+    from edgewise.tasks.problems import reads_edges
+
     pairs = int((data.graph.source < data.graph.target).sum())
     loops = data.graph.num_edges - 2 * pairs
     edges = f"{pairs:,} edges" + (f" and {loops:,} loops" if loops else "")
     if data.merged_edges:
         edges += f" ({data.merged_edges:,} repeated entries merged)"
+    graphs = f"{data.graph.num_graphs:,} graphs, " if data.per == "graph" else ""
     say(
-        f"{data.name}: {data.graph.num_nodes:,} nodes, {edges}, "
+        f"{data.name}: {graphs}{data.graph.num_nodes:,} nodes, {edges}, "
         f"{data.x.shape[1]:,} features, {len(data.classes)} classes"
     )
+    if data.edge_x is not None:
+        use = "reads" if reads_edges(model) else "does not read"
+        say(f"Edges have {data.edge_x.shape[1]:,} features, which {model} {use}.")
     say("Split: " + ", ".join(f"{len(nodes):,} {part}" for part, nodes in data.split.items()))

@@ -1,7 +1,7 @@
-"""Data sets and their readers."""
+"""Data sets, their readers, and batches."""
 
 from edgewise.data.catalog import load_dataset
-from edgewise.data.dataset import UNLABELLED, NodeDataset
+from edgewise.data.dataset import UNLABELLED, Dataset
 from edgewise.data.loader import Batch, GraphLoader
 
-__all__ = ["UNLABELLED", "Batch", "GraphLoader", "NodeDataset", "load_dataset"]
+__all__ = ["UNLABELLED", "Batch", "Dataset", "GraphLoader", "load_dataset"]

@@ -1,6 +1,7 @@
-"""A graph whose nodes are to be classified."""
+"""Nodes or whole graphs that are to be classified."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import Tensor
 
@@ -10,11 +11,14 @@ UNLABELLED = -1
 
 
 @dataclass(frozen=True)
-class NodeDataset:
+class Dataset:
     name: str
-    graph: Graph  # undirected: each pair is there in both directions
+    graph: Graph  # undirected: each pair is there in both directions. Many graphs are one batch
     x: Tensor  # [nodes, features], dense or sparse
     labels: Tensor  # a place in `classes`, or UNLABELLED
     classes: list[str]
-    split: dict[str, Tensor]  # the labelled nodes of "train", "validation" and "test"
+    split: dict[str, Tensor]  # the labelled members of "train", "validation" and "test"
+    per: Literal["node", "graph"] = "node"  # what has a label
+    edge_x: Tensor | None = None
     merged_edges: int = 0  # repeated entries that the reader left out
+    first_id: int = 0  # what the files call the first node or graph

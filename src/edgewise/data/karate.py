@@ -2,11 +2,11 @@
 
 import torch
 
-from edgewise.data.dataset import NodeDataset
+from edgewise.data.dataset import Dataset
 from edgewise.graph import Graph
 
 
-def load_karate() -> NodeDataset:
+def load_karate() -> Dataset:
     """Members have no features, so each gets a column of its own.
 
     Each club's members are dealt in turn to training, validation, test and test again.
@@ -21,4 +21,4 @@ def load_karate() -> NodeDataset:
     parts = {"train": turn == 0, "validation": turn == 1, "test": turn > 1}
     split = {part: chosen.nonzero()[:, 0] for part, chosen in parts.items()}
     graph = Graph.from_networkx(club)
-    return NodeDataset("karate", graph, torch.eye(len(names)), labels, classes, split)
+    return Dataset("karate", graph, torch.eye(len(names)), labels, classes, split)

@@ -5,11 +5,12 @@ inert stand-ins, and arrays are built from those afterwards, with checks.
 """
 
 import pickle
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+
+from edgewise.data.files import File
 
 
 class _Record:
@@ -84,11 +85,11 @@ class _Unpickler(pickle._Unpickler):
         return stand_in
 
 
-def read_pickle(path: Path) -> Any:
+def read_pickle(file: File) -> Any:
     """A NumPy array, a CSR matrix or plain Python containers."""
-    with path.open("rb") as file:
+    with file.open() as stream:
         try:
-            content = _Unpickler(file, encoding="latin1").load()
+            content = _Unpickler(stream, encoding="latin1").load()
             return content.build() if isinstance(content, _Record) else content
         except Exception as error:  # a damaged pickle can raise nearly anything
             cause = (
@@ -96,4 +97,4 @@ def read_pickle(path: Path) -> Any:
                 if isinstance(error, ValueError)
                 else f"it is damaged or cut short ({error!r})"
             )
-            raise ValueError(f"cannot read {str(path)!r}: {cause}") from error
+            raise ValueError(f"cannot read {str(file.path)!r}: {cause}") from error

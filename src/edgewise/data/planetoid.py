@@ -1,13 +1,14 @@
 """The Planetoid format of Yang, Cohen and Salakhutdinov 2016: Cora, Citeseer and Pubmed."""
 
 import warnings
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 import torch
 
-from edgewise.data.dataset import UNLABELLED, NodeDataset
+from edgewise.data.dataset import UNLABELLED, Dataset
+from edgewise.data.files import File, require
+from edgewise.data.numbers import read_numbers
 from edgewise.data.pickles import read_pickle
 from edgewise.graph import Graph
 
@@ -16,15 +17,21 @@ _VALIDATION_NODES = 500
 MOST_FEATURES = 10_000_000
 
 
-def read_planetoid(folder: Path) -> NodeDataset:
+def is_planetoid(file: File) -> bool:
+    return file.path.match("ind.*.graph")
+
+
+def read_planetoid(main: File, near: dict[str, File]) -> Dataset:
     """With the public split, and with each row of features scaled to sum 1.
 
     `allx` and `ally` describe the first nodes, and `tx` and `ty` those listed in `test.index`.
     A node in neither has no features and no label.
     """
-    name, files = _find_files(folder)
+    name = main.path.stem.removeprefix("ind.")
+    require(near, [f"ind.{name}.{part}" for part in _PARTS])
+    files = {part: near[f"ind.{name}.{part}"] for part in _PARTS}
     allx, ally, tx, ty, y = (_read_matrix(files[part]) for part in _PARTS[:5])
-    test = _read_test_index(files["test.index"])
+    test = read_numbers(files["test.index"], np.int64, 1)[:, 0].tolist()
     pairs, listed_nodes = _read_pairs(files["graph"])
     for one, one_size, other, other_size, what in [
         ("allx", allx.shape[0], "ally", ally.shape[0], "rows"),
@@ -45,25 +52,25 @@ def read_planetoid(folder: Path) -> NodeDataset:
     _check_range(files["test.index"], test, first, most_nodes)
     if len(set(test)) < len(test):
         raise ValueError(f"{files['test.index'].name!r} lists a node more than once")
-    num_nodes = max(test) + 1
+    num_nodes = max(test, default=first - 1) + 1
     _check_range(files["graph"], [node for pair in pairs for node in pair], 0, num_nodes)
 
-    nodes = np.concatenate([np.arange(first), test])
+    nodes = np.array([*range(first), *test], np.int64)
     labels = np.full(num_nodes, UNLABELLED)
     labels[nodes] = np.concatenate([_labels(files["ally"], ally), _labels(files["ty"], ty)])
     validation = np.arange(y.shape[0], min(y.shape[0] + _VALIDATION_NODES, first))
     parts = {
         "train": np.arange(min(y.shape[0], first)),
         "validation": validation,
-        "test": np.sort(test),
+        "test": np.sort(nodes[first:]),
     }
     split = {part: torch.from_numpy(ids[labels[ids] != UNLABELLED]) for part, ids in parts.items()}
     for part, ids in split.items():
         if not len(ids):
-            raise ValueError(f"{str(folder)!r} has no labelled nodes for the {part} set")
+            raise ValueError(f"{name!r} has no labelled nodes for the {part} set")
 
     distinct = np.array(list(dict.fromkeys(pairs)), np.int64).reshape(-1, 2)
-    return NodeDataset(
+    return Dataset(
         name,
         Graph(distinct[:, 0], distinct[:, 1], num_nodes).to_undirected(),
         _features(scipy.sparse.vstack([allx, tx]), nodes, num_nodes),
@@ -74,24 +81,7 @@ def read_planetoid(folder: Path) -> NodeDataset:
     )
 
 
-def _find_files(folder: Path) -> tuple[str, dict[str, Path]]:
-    # PyG keeps its downloads in raw/.
-    found = [*folder.glob("ind.*.*")] or [*folder.glob("raw/ind.*.*")]
-    ends = [(file.name, f".{part}") for file in found for part in _PARTS]
-    names = sorted({file[4 : -len(end)] for file, end in ends if file.endswith(end)})
-    if len(names) != 1:
-        holds = (
-            f"several data sets, {names}" if names else "no Planetoid files (ind.NAME.allx, ...)"
-        )
-        raise ValueError(f"the folder {str(folder)!r} holds {holds}")
-    files = {part: found[0].with_name(f"ind.{names[0]}.{part}") for part in _PARTS}
-    missing = [file.name for file in files.values() if not file.is_file()]
-    if missing:
-        raise ValueError(f"the folder {str(folder)!r} lacks {', '.join(map(repr, missing))}")
-    return names[0], files
-
-
-def _read_matrix(file: Path) -> scipy.sparse.csr_array:
+def _read_matrix(file: File) -> scipy.sparse.csr_array:
     content = read_pickle(file)
     if not isinstance(content, np.ndarray | scipy.sparse.csr_array) or content.ndim != 2:
         raise ValueError(f"{file.name!r} does not hold a matrix")
@@ -103,21 +93,7 @@ def _read_matrix(file: Path) -> scipy.sparse.csr_array:
     return matrix
 
 
-def _read_test_index(file: Path) -> list[int]:
-    nodes = []
-    for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), 1):
-        try:
-            nodes += [int(line)] if line.strip() else []
-        except ValueError:
-            raise ValueError(
-                f"line {number} of {file.name!r} is not a node number: {line[:40]!r}"
-            ) from None
-    if not nodes:
-        raise ValueError(f"{file.name!r} lists no nodes")
-    return nodes
-
-
-def _read_pairs(file: Path) -> tuple[list[tuple[int, int]], int]:
+def _read_pairs(file: File) -> tuple[list[tuple[int, int]], int]:
     """Every entry of the adjacency lists, and how many lists there are."""
     lists = read_pickle(file)
     if not isinstance(lists, dict) or not all(
@@ -128,13 +104,13 @@ def _read_pairs(file: Path) -> tuple[list[tuple[int, int]], int]:
     return [(node, other) for node, others in lists.items() for other in others], len(lists)
 
 
-def _check_range(file: Path, nodes: list[int], start: int, stop: int) -> None:
+def _check_range(file: File, nodes: list[int], start: int, stop: int) -> None:
     stray = next((node for node in nodes if not start <= node < stop), None)
     if stray is not None:
         raise ValueError(f"{file.name!r} names node {stray}, outside {start} to {stop - 1}")
 
 
-def _labels(file: Path, one_hot: scipy.sparse.csr_array) -> np.ndarray:
+def _labels(file: File, one_hot: scipy.sparse.csr_array) -> np.ndarray:
     rows, classes = one_hot.nonzero()
     if len(set(rows)) < len(rows):
         raise ValueError(f"{file.name!r} gives a node more than one class")

@@ -12,6 +12,8 @@ from edgewise.models.stack import Stack
 from edgewise.nn import DiffPool
 from edgewise.ops.checks import check_at_least
 
+_NO_EDGE_FEATURES = "the layer 'diffpool' reads no edge features"
+
 
 class _MeanNetwork(Stack):
     """GraphSAGE's mean layers, as in the paper, on a graph that may have weights."""
@@ -23,7 +25,7 @@ class _MeanNetwork(Stack):
         weight = next(self.parameters()).new_ones(graph.num_edges) if weight is None else weight
         # Dividing by a nearly empty cluster's degree would make its gradient explode.
         shares = weight / ops.at_targets(graph, ops.collect(graph, weight).clamp(min=1))
-        return self.states(graph, x, shares)[0][-1]
+        return self._run(graph, x, shares)[0][-1]
 
 
 class Hierarchy(nn.Module):
@@ -45,6 +47,8 @@ class Hierarchy(nn.Module):
         **options: Any,
     ) -> None:
         super().__init__()
+        if options.get("edge_dim"):
+            raise ValueError(_NO_EDGE_FEATURES)
         self.link_weight, self.entropy_weight = link_weight, entropy_weight
         self.levels, width = nn.ModuleList(), in_dim
         for count in clusters if isinstance(clusters, Sequence) else [clusters]:
@@ -61,7 +65,7 @@ class Hierarchy(nn.Module):
         self, graph: Graph, x: ops.Features, edge_x: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         if edge_x is not None:
-            raise ValueError("the layer 'diffpool' reads no edge features")
+            raise ValueError(_NO_EDGE_FEATURES)
         weight, summaries, loss = None, [], next(self.parameters()).new_zeros(())
         for level in self.levels:
             coarse = level(graph, x, weight)

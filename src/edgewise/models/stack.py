@@ -62,6 +62,7 @@ class Stack(nn.Module):
         if edge_dim and "edge_dim" not in kind.takes:
             raise ValueError(f"the layer {layer!r} reads no edge features")
         self.dropout, self.input_dropout, self.l2_normalize = dropout, input_dropout, l2_normalize
+        self.edge_dim = edge_dim
         self.activation = choose("activation", activation, _ACTIVATIONS)()
 
         widths = [in_dim] + [hidden_dim] * (depth if out_dim is None else depth - 1)
@@ -90,6 +91,16 @@ class Stack(nn.Module):
         self, graph: Graph | Sequence[Graph], x: ops.Features, edge_x: Tensor | None
     ) -> tuple[list[Any], Tensor | None]:
         """The input and each layer's result, and the virtual node's last state."""
+        if (edge_x is None) == bool(self.edge_dim):
+            given = "needs" if edge_x is None else "takes no"
+            raise ValueError(
+                f"this model was built with edge_dim={self.edge_dim}, and {given} edge_x"
+            )
+        return self._run(graph, x, edge_x)
+
+    def _run(
+        self, graph: Graph | Sequence[Graph], x: ops.Features, edge_x: Tensor | None
+    ) -> tuple[list[Any], Tensor | None]:
         is_blocks = isinstance(graph, list | tuple)
         graphs: Any = graph if is_blocks else [graph] * len(self.layers)
         if len(graphs) != len(self.layers):

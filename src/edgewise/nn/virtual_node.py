@@ -7,7 +7,7 @@ from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.nn.linear import mlp
 from edgewise.nn.user_modules import Module, call
-from edgewise.ops.checks import check_features, check_reduce
+from edgewise.ops.checks import check_features, check_graph, check_reduce
 
 
 class VirtualNode(nn.Module):
@@ -30,9 +30,10 @@ class VirtualNode(nn.Module):
     def forward(
         self, graph: Graph, x: ops.Features, state: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
+        check_graph(graph)
+        graph._refuse_block("a virtual node")
         x = ops.dense(x)
         check_features(graph, "x", x, "node", len(self.start), self.start)
-        graph._refuse_block("a virtual node")
         if state is not None:
             check_features(graph, "state", state, "graph", len(self.start), self.start)
         heard = ops.pool(graph, x, self.reduce)

@@ -6,12 +6,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Recipe:
-    model: dict[str, Any]  # arguments of NodeModel
+    model: dict[str, Any]  # arguments of NodeModel or GraphModel
     learning_rate: float
     weight_decay: float
     decay_first_layer_only: bool = False
     epochs: int = 1000
     patience: int = 100
+    batch_size: int = 32  # graphs
 
 
 def _model(hidden_dim: int, dropout: float, **options: Any) -> dict[str, Any]:
@@ -23,14 +24,42 @@ def _attention(**layer_options: float) -> Recipe:
     return Recipe(model, 0.005, 5e-4)
 
 
-_PLAIN = Recipe(_model(64, 0.5), 0.01, 5e-4)
+def _for_graphs(depth: int = 4, **options: Any) -> Recipe:
+    model = {"hidden_dim": 64, "depth": depth, "dropout": 0.1, "norm": "batch", **options}
+    return Recipe(model, 0.001, 0.0, epochs=200, patience=30)
 
-# GCN and GAT follow their papers' recipes for citation graphs.
-RECIPES = {
-    "gcn": Recipe(_model(16, 0.5), 0.01, 5e-4, decay_first_layer_only=True, epochs=200),
+
+_PLAIN = Recipe(_model(64, 0.5), 0.01, 5e-4)
+_GCN = Recipe(_model(16, 0.5), 0.01, 5e-4, decay_first_layer_only=True, epochs=200)
+
+# GCN, SGC, ChebNet, MoNet and GAT follow their papers' recipes for citation graphs.
+_FOR_NODES = {
+    "gcn": _GCN,
+    "sgc": Recipe({"hidden_dim": 1, "depth": 1}, 0.2, 1.3e-5, epochs=100),
+    "multihop": _GCN,
+    "chebyshev": _GCN,
+    "monet": replace(_PLAIN, model=_model(16, 0.5)),
     "sage": _PLAIN,
     "sage-pool": replace(_PLAIN, model=_model(64, 0.5, layer_options={"pool_dim": 64})),
     "gin": _PLAIN,
     "gat": _attention(dropout=0.6, value_dropout=0.6),
     "gatv2": _attention(dropout=0.6),
+    "dot-product": _attention(dropout=0.6),
+    "mpnn": _PLAIN,
+    "convolutional": _PLAIN,
+    "attentional": _PLAIN,
+    "message-passing": _PLAIN,
+    "interaction": _PLAIN,
+    "graph-network": _PLAIN,
+    "deepsets": _PLAIN,
 }
+
+_FOR_GRAPHS = dict.fromkeys(_FOR_NODES, _for_graphs(residual=True)) | {
+    "gin": _for_graphs(),
+    "mpnn": _for_graphs(1, layer_options={"steps": 3}),
+    "diffpool": _for_graphs(3),
+    **dict.fromkeys(["gat", "gatv2", "dot-product"], _for_graphs(residual=True, heads=4)),
+}
+
+RECIPES = {"node": _FOR_NODES, "graph": _FOR_GRAPHS}
+MODELS = list(_FOR_GRAPHS)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from edgewise.data import NodeDataset
+from edgewise.data import Dataset
 from edgewise.tasks.training import Outcome
 
 FORMAT_VERSION = 1
@@ -58,12 +58,12 @@ def staged_run(folder: Path | None, overwrite: bool) -> Iterator[tuple[Path, Pat
                 folder.rmdir()
 
 
-def write_run(folder: Path, data: NodeDataset, outcome: Outcome, settings: dict[str, Any]) -> None:
+def write_run(folder: Path, data: Dataset, outcome: Outcome, settings: dict[str, Any]) -> None:
     with (folder / "predictions.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["id", "prediction", *(f"probability_{name}" for name in data.classes)])
-        for node, row in enumerate(outcome.probabilities.numpy()):
-            writer.writerow([node, data.classes[row.argmax()], *row])
+        for number, row in enumerate(outcome.probabilities.numpy(), data.first_id):
+            writer.writerow([number, data.classes[row.argmax()], *row])
     metrics = {
         "format_version": FORMAT_VERSION,
         "dataset": data.name,

@@ -1,4 +1,4 @@
-"""The training loop for node classification."""
+"""The training loop."""
 
 import math
 from collections.abc import Callable
@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from edgewise.data import NodeDataset
-from edgewise.models import NodeModel
+from edgewise.data import Dataset
+from edgewise.tasks.problems import GraphProblem, NodeProblem
 from edgewise.tasks.recipes import Recipe
 
 
@@ -29,8 +29,8 @@ class Outcome:
     epochs: int
 
 
-def train_nodes(
-    data: NodeDataset,
+def train(
+    data: Dataset,
     layer: str,
     recipe: Recipe,
     seed: int,
@@ -39,36 +39,43 @@ def train_nodes(
 ) -> Outcome:
     """Train until the validation loss has not fallen for `recipe.patience` epochs."""
     torch.manual_seed(seed % 2**64)
-    model = NodeModel(layer, data.x.shape[1], out_dim=len(data.classes), **recipe.model).to(device)
-    optimizer = _optimizer(model, recipe)
-    graph, x, labels = data.graph.to(device), data.x.to(device), data.labels.to(device)
-    split = {part: nodes.to(device) for part, nodes in data.split.items()}
+    problem = (NodeProblem if data.per == "node" else GraphProblem)(data, layer, recipe, device)
+    model, held_out = problem.model, data.split["validation"]
+    optimizer, state = _optimizer(model, recipe), list(model.state_dict().values())
 
-    def score(logits: Tensor, part: str) -> Score:
-        logits, truth = logits[split[part]], labels[split[part]]
-        right = int((logits.argmax(1) == truth).sum())
-        return Score(cross_entropy(logits, truth).item(), right / len(truth))
+    @torch.no_grad()
+    def predict(members: Tensor) -> Tensor:
+        model.eval()
+        return problem.logits(members).cpu()
 
-    best_loss, best_epoch, best_logits = math.inf, 0, None
+    best_loss, best_epoch, best_state = math.inf, 0, None
     for epoch in range(1, recipe.epochs + 1):
-        optimizer.zero_grad()
-        cross_entropy(model.train()(graph, x)[split["train"]], labels[split["train"]]).backward()
-        optimizer.step()
-        with torch.no_grad():
-            logits = model.eval()(graph, x)
-        validation = score(logits, "validation")
+        model.train()
+        for loss in problem.losses():
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        validation = _score(predict(held_out), data.labels[held_out])
         on_epoch(epoch, validation)
         if validation.loss < best_loss:
-            best_loss, best_epoch, best_logits = validation.loss, epoch, logits
+            best_loss, best_epoch, best_state = validation.loss, epoch, [t.clone() for t in state]
         elif epoch - best_epoch >= recipe.patience:
             break
-    if best_logits is None:
+    if best_state is None:
         raise ValueError("training failed: the validation loss was never finite")
-    scores = {part: score(best_logits, part) for part in split}
-    return Outcome(best_logits.softmax(1).cpu(), scores, best_epoch, epoch)
+    for tensor, best in zip(state, best_state, strict=True):
+        tensor.copy_(best)
+    logits = predict(torch.arange(len(data.labels)))
+    scores = {part: _score(logits[rows], data.labels[rows]) for part, rows in data.split.items()}
+    return Outcome(logits.softmax(1), scores, best_epoch, epoch)
 
 
-def _optimizer(model: NodeModel, recipe: Recipe) -> torch.optim.Optimizer:
+def _score(logits: Tensor, truth: Tensor) -> Score:
+    right = int((logits.argmax(1) == truth).sum())
+    return Score(cross_entropy(logits, truth).item(), right / len(truth))
+
+
+def _optimizer(model: Any, recipe: Recipe) -> torch.optim.Optimizer:
     decayed = list((model.layers[0] if recipe.decay_first_layer_only else model).parameters())
     others = [p for p in model.parameters() if all(p is not q for q in decayed)]
     groups: list[dict[str, Any]] = [{"params": decayed}, {"params": others, "weight_decay": 0.0}]

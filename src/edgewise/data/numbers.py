@@ -1,0 +1,36 @@
+"""Text files with a row of numbers on each line."""
+
+import numpy as np
+
+from edgewise.data.files import File
+
+
+def read_numbers(file: File, dtype: type[np.generic], columns: int | None = None) -> np.ndarray:
+    """Rows of comma-separated finite numbers, as many in each as in the first or as `columns`."""
+    lines = file.lines()
+    if not lines:
+        return np.empty((0, columns or 1), dtype)
+    columns = columns or lines[0][1].count(",") + 1
+
+    def parse(part: list[tuple[int, str]]) -> np.ndarray | None:
+        try:
+            rows = np.loadtxt([line for _, line in part], dtype, None, ",", ndmin=2)
+        except ValueError:
+            return None
+        return rows if rows.shape[1] == columns and np.isfinite(rows).all() else None
+
+    rows = parse(lines)
+    if rows is not None:
+        return rows
+    while len(lines) > 1:  # NumPy's own message does not give the line
+        half = len(lines) // 2
+        lines = lines[:half] if parse(lines[:half]) is None else lines[half:]
+    kind = "integer" if np.issubdtype(dtype, np.integer) else "finite number"
+    raise file.error(lines[0], f"one {kind}" if columns == 1 else f"{columns} {kind}s, with commas")
+
+
+def check_range(file: File, rows: np.ndarray, what: str, first: int, last: int) -> None:
+    """For the rows that `read_numbers` gave."""
+    strays = np.flatnonzero(((rows < first) | (rows > last)).any(1))
+    if len(strays):
+        raise file.error(file.lines()[strays[0]], f"{what} from {first} to {last}")
