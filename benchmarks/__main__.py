@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ import torch
 
 import edgewise as ew
 from benchmarks.cases import SHAPES, case_names, make_arrays
+
+ROUNDS = 3
 
 
 def parse_options():
@@ -80,12 +83,23 @@ def real_arrays(name, folder):
     }
 
 
-def ask(name, worker, case, file):
-    print(json.dumps([case, str(file)]), file=worker.stdin)
+def ask(name, worker, *request):
+    print(json.dumps(request), file=worker.stdin)
     answer = worker.stdout.readline()
     if not answer:
-        sys.exit(f"{name} failed on {case}")
+        sys.exit(f"{name} failed on {request}")
     return json.loads(answer)
+
+
+def compare(workers, case, file):
+    """The close rivals are timed in turns, so that a change in the machine's speed hits all."""
+    results = {name: ask(name, worker, case, str(file)) for name, worker in workers.items()}
+    times = {name: [result["seconds"]] for name, result in results.items() if result}
+    fastest = min((first for name, (first,) in times.items() if name != "edgewise"), default=0)
+    rivals = [name for name in times if name == "edgewise" or times[name][0] < 1.5 * fastest]
+    for name in rivals * (ROUNDS - 1):
+        times[name].append(ask(name, workers[name]))
+    return {name: results[name] | {"seconds": statistics.median(times[name])} for name in times}
 
 
 def cell(result):
@@ -96,7 +110,7 @@ def cell(result):
 
 def row(results):
     ours = results.pop("edgewise")
-    peers = sorted(filter(results.get, results), key=lambda name: results[name]["seconds"])
+    peers = sorted(results, key=lambda name: results[name]["seconds"])
     if not peers:
         return cell(ours), "", "", "", ""
     best, others = results[peers[0]], ", ".join(f"{n} {cell(results[n])}" for n in peers[1:])
@@ -120,7 +134,7 @@ def main():
             file = graph_file(case.split("/")[-1], folder)
             if file is None:
                 continue
-            results = {name: ask(name, worker, case, file) for name, worker in workers.items()}
+            results = compare(workers, case, file)
             print(f"| {case} | {' | '.join(row(results))} |", flush=True)
     for worker in workers.values():
         worker.communicate()

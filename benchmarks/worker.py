@@ -1,4 +1,4 @@
-"""One library's process. It reads a case a line, and answers with its best setting's figures."""
+"""One library's process. It reads a case a line, or none to repeat the last, and answers."""
 
 import ctypes
 import gc
@@ -21,8 +21,8 @@ from benchmarks import tasks
 def median_seconds(run, device):
     # A GPU is given several steps at a time, so that its queue stays full as in training.
     batch, wait = (5, torch.cuda.synchronize) if device == "cuda" else (1, lambda: None)
-    times, enough = [], time.perf_counter() + (0.3 if device == "cuda" else 1.5)
-    while len(times) < 3 or time.perf_counter() < enough:
+    times, enough = [], time.perf_counter() + (0.3 if device == "cuda" else 0.6)
+    while len(times) < 2 or time.perf_counter() < enough:
         wait()
         start = time.perf_counter()
         for _ in range(batch):
@@ -52,19 +52,22 @@ def extra_peak_bytes(run, device):
 
 
 def measure(adapter, case, file, device):
+    """The best setting's figures, and its function to time again."""
     task, name, graph_name = case.split("/")
-    results = []
+    best = None, None
     for setting in adapter.settings(task, name, device):
         torch.manual_seed(0)
         try:
             run = tasks.build(adapter(setting, name, device), task, graph_name, dict(np.load(file)))
             run()
-            seconds, peak = median_seconds(run, device), extra_peak_bytes(run, device)
-            results.append({"setting": setting, "seconds": seconds, "bytes": peak})
+            seconds = median_seconds(run, device)
+            if best[0] is None or seconds < best[0]["seconds"]:
+                peak = extra_peak_bytes(run, device)
+                best = {"setting": setting, "seconds": seconds, "bytes": peak}, run
         except getattr(torch, "OutOfMemoryError", MemoryError):
             print(f"{case}: {setting} ran out of memory", file=sys.stderr)
         run = None
-    return min(results, key=lambda result: result["seconds"], default=None)
+    return best
 
 
 def main(library, device, threads):
@@ -74,8 +77,13 @@ def main(library, device, threads):
     torch.set_num_threads(int(threads))
     adapter = import_module(f"benchmarks.libraries.{library}").Adapter
     print("ready", file=answers, flush=True)
-    for line in sys.stdin:
-        print(json.dumps(measure(adapter, *json.loads(line), device)), file=answers, flush=True)
+    for request in map(json.loads, sys.stdin):
+        if request:
+            run = None
+            answer, run = measure(adapter, *request, device)
+        else:
+            answer = median_seconds(run, device)
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -242,11 +242,15 @@ def test_modules_and_graphs_survive_pickling(module):
 BREAK_THE_GRAPH = {"Chebyshev solved", "DiffPool", "diffpool graph model"}
 
 
-@pytest.mark.parametrize("module", sorted(set(MODULES) - BREAK_THE_GRAPH), indirect=True)
-def test_modules_compile_whole(module):
+@pytest.mark.parametrize(
+    ("module", "whole"),
+    [(name, name not in BREAK_THE_GRAPH) for name in MODULES],
+    indirect=["module"],
+)
+def test_modules_compile(module, whole):
     torch.compiler.reset()
     graph = GRAPHS["hubs"]()
-    x, compiled = features(graph), torch.compile(module, fullgraph=True, backend="aot_eager")
+    x, compiled = features(graph), torch.compile(module, fullgraph=whole, backend="aot_eager")
     results = outputs_and_gradients(compiled, graph, x), outputs_and_gradients(module, graph, x)
     for actual, expected in zip(*results, strict=True):
         assert_close(actual, expected)

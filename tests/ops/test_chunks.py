@@ -63,6 +63,12 @@ def test_results_do_not_depend_on_the_chunk_size(middle, reduce):
             assert_close(actual.double(), expected)
 
 
+def test_a_wide_batch_norm_sees_all_edges_once():
+    message = nn.Sequential(nn.Linear(8, 300), nn.BatchNorm1d(300), nn.ReLU())
+    ew.nn.MessagePassing(message, chunk_size=70)(GRAPHS["hubs"](), torch.randn(16, 4))
+    assert message[1].num_batches_tracked == 1
+
+
 @pytest.mark.parametrize("reduce", [None, "sum", "max"])
 def test_backward_replays_the_random_draws(reduce, monkeypatch):
     """The function is linear in x, so the gradient must rebuild the result."""

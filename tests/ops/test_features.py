@@ -1,5 +1,6 @@
 """Products and dropout, dense and sparse, at sizes that reach the CPU kernels."""
 
+import copy
 from functools import partial
 
 import pytest
@@ -87,3 +88,24 @@ def test_dropout_keeps_sparse_features_sparse():
     out = ew.linear(ew.dropout(torch.eye(400).to_sparse_csr(), 0.5), torch.eye(400))
     assert out.diagonal().unique().tolist() == [0, 2]
     assert out.count_nonzero() == out.diagonal().count_nonzero()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("shape", [(3001, 44), (300, 130), (20_000, 1), (9, 2000)])
+def test_fused_batch_norm_matches_torch(shape, dtype):
+    ours = torch.nn.BatchNorm1d(shape[1], momentum=0.3, dtype=dtype)
+    for parameter in ours.parameters():
+        torch.nn.init.normal_(parameter)
+    theirs, x = copy.deepcopy(ours).double(), strided_randn(*shape, dtype=dtype)
+    x = (x + 10 * torch.arange(len(x))[:, None] / len(x) + 30).requires_grad_()
+    outs = ew.ops.batch_norm_relu(x, ours), theirs(x.double()).relu()
+    assert "BatchNormRelu" in outs[0].grad_fn.name()
+
+    def results(out, norm):
+        leaves, loss = [x, *norm.parameters()], out.pow(3).sum()
+        grads = torch.autograd.grad(loss, leaves, retain_graph=True)
+        slope = torch.autograd.grad(loss, norm.weight, create_graph=True)[0]
+        return out, *grads, *torch.autograd.grad(slope.sum(), leaves), *norm.buffers()
+
+    for actual, expected in zip(*map(results, outs, (ours, theirs)), strict=True):
+        assert_close(actual.to(dtype), expected, 1e-3 if dtype == torch.float32 else 1e-8)

@@ -11,6 +11,7 @@ from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.models.layers import LAYERS, choose
 from edgewise.nn import GraphState, Linear, VirtualNode
+from edgewise.nn.user_modules import run_steps
 from edgewise.ops.checks import check_at_least, check_rate
 
 _NORMS = {None: nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
@@ -127,5 +128,5 @@ class Stack(nn.Module):
     def _finished(self, number: int, graph: Graph, x: ops.Features, h: Tensor) -> Tensor:
         if self.skips:
             h = h + ops.targets_of(graph, ops.dense(self.skips[number](x)))
-        h = self.activation(self.norms[number](h))
+        h = run_steps([self.norms[number], self.activation], h)
         return functional.normalize(h, dim=1) if self.l2_normalize else h

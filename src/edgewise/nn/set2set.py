@@ -25,6 +25,6 @@ class Set2Set(nn.Module):
         out, state = x.new_zeros(graph.num_graphs, self.lstm.input_size), None
         for _ in range(self.steps):
             query, _ = state = self.lstm(out, state)
-            weights = ops.node_softmax(graph, (x * ops.unpool(graph, query)).sum(1, keepdim=True))
-            out = torch.cat([query, ops.pool(graph, weights * x)], dim=1)
+            weights = ops.node_softmax(graph, ops.node_dot(graph, x, query))
+            out = torch.cat([query, ops.pool(graph, x, weight=weights)], dim=1)
         return out

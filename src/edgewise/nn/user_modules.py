@@ -43,9 +43,16 @@ def steps_of(module: Module) -> list[Any]:
 
 
 def run_steps(steps: Sequence[Any], x: Tensor) -> Tensor:
-    for step in steps:
-        is_product = is_linear(step) and isinstance(x, Tensor) and x.ndim == 2
-        x = ops.linear(x, step.weight, step.bias) if is_product else step(x)
+    """One after another, with our own kernels for the plain ones that have any."""
+    left = list(steps)
+    while left:
+        step, is_matrix = left.pop(0), isinstance(x, Tensor) and x.ndim == 2
+        if is_matrix and is_linear(step):
+            x = ops.linear(x, step.weight, step.bias)
+        elif is_matrix and left and _is_plain(step, nn.BatchNorm1d) and _is_plain(left[0], nn.ReLU):
+            x, left = ops.batch_norm_relu(x, step), left[1:]
+        else:
+            x = step(x)
     return x
 
 

@@ -38,4 +38,4 @@ class VirtualNode(nn.Module):
             check_features(graph, "state", state, "graph", len(self.start), self.start)
         heard = ops.pool(graph, x, self.reduce)
         state = call(self.update, heard + (self.start if state is None else state))
-        return x + ops.unpool(graph, state), state
+        return ops.unpool(graph, state, plus=x), state

@@ -3,10 +3,10 @@
 from edgewise.ops.attention import gat_attention, gatv2_attention
 from edgewise.ops.backends import backend
 from edgewise.ops.chunks import map_edges
-from edgewise.ops.features import add_bias, dense, dropout, linear, targets_of
+from edgewise.ops.features import add_bias, batch_norm_relu, dense, dropout, linear, targets_of
 from edgewise.ops.mixtures import mix
 from edgewise.ops.per_edge import at_sources, at_targets, edge_dot, edge_softmax
-from edgewise.ops.per_graph import node_softmax, pool, pool_edges, pool_outer, unpool
+from edgewise.ops.per_graph import node_dot, node_softmax, pool, pool_edges, pool_outer, unpool
 from edgewise.ops.propagation import degree_scale, propagate
 from edgewise.ops.reductions import aggregate, collect
 from edgewise.ops.sparse import Features, is_sparse
@@ -19,6 +19,7 @@ __all__ = [
     "at_sources",
     "at_targets",
     "backend",
+    "batch_norm_relu",
     "collect",
     "degree_scale",
     "dense",
@@ -32,6 +33,7 @@ __all__ = [
     "linear",
     "map_edges",
     "mix",
+    "node_dot",
     "node_softmax",
     "pool",
     "pool_edges",

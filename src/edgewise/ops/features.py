@@ -1,9 +1,9 @@
 """Node-wise operations that take dense and sparse features alike."""
 
-from typing import overload
+from typing import Any, overload
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from edgewise._kernels.draws import new_salts
 from edgewise.graph import Graph
@@ -38,6 +38,23 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     if rowwise.suits_kernels(x) and len(weight) and (plus is None or plus.dtype == x.dtype):
         return rowwise.Product.apply(x, weight.t(), plus)
     return x @ weight.t() if plus is None else torch.addmm(plus, x, weight.t())
+
+
+def batch_norm_relu(x: Tensor, norm: nn.BatchNorm1d) -> Tensor:
+    """`norm(x).relu()`, fused where the norm is training with its usual settings."""
+    if not (norm.training and norm.track_running_stats and norm.momentum and norm.bias is not None):
+        return norm(x).relu()
+    fits = (x.shape[1:], x.dtype, x.device) == (norm.bias.shape, norm.bias.dtype, norm.bias.device)
+    # `map_edges` probes without gradients, and must see the norm being called.
+    if not (fits and torch.is_grad_enabled() and rowwise.suits_kernels(x) and len(x) > 1):
+        return norm(x).relu()
+    out, mean, variance = rowwise.BatchNormRelu.apply(x, norm.weight, norm.bias, norm.eps)
+    buffers: Any = norm._buffers
+    # Through `data`, as torch's own update counts as no change to what backward has saved.
+    buffers["running_mean"].data.lerp_(mean, norm.momentum)
+    buffers["running_var"].data.lerp_(variance * (len(x) / (len(x) - 1)), norm.momentum)
+    buffers["num_batches_tracked"].add_(1)
+    return out
 
 
 def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:

@@ -20,11 +20,15 @@ def edge_dot(graph: Graph, at_source: Tensor, at_target: Tensor) -> Tensor:
     check_rows(graph, "at_target", at_target, "target")
     check_same_precision("at_target", at_target, "at_source", at_source)
     check_shape("at_target", at_target, (graph.num_targets, *at_source.shape[1:]))
+    return dot_over(graph._edges, at_source, at_target)
+
+
+def dot_over(edges: Edges, at_source: Tensor, at_target: Tensor) -> Tensor:
     backend, heads = backend_for(at_source), at_source.shape[1:-1]
     tile = math.prod(heads), at_source.shape[-1] if at_source.ndim > 1 else 1
     ends = [readable_by(backend, x).reshape(x.shape[0], *tile) for x in (at_source, at_target)]
-    out = primitives.edge_dot(backend, graph._edges, *ends)
-    return out.view(graph.num_edges, *heads).to(at_source.dtype)
+    out = primitives.edge_dot(backend, edges, *ends)
+    return out.view(edges.num_edges, *heads).to(at_source.dtype)
 
 
 def edge_softmax(graph: Graph, scores: Tensor) -> Tensor:
@@ -42,16 +46,16 @@ def softmax_over(side: Side, scores: Tensor) -> Tensor:
 def at_sources(graph: Graph, x: Tensor) -> Tensor:
     """`x[graph.source]`, with a gradient that is quick and the same on every run."""
     check_rows(graph, "x", x, "node")
-    return gather_over(graph._edges.reversed().target, x)
+    return _gather_over(graph._edges.reversed().target, x)
 
 
 def at_targets(graph: Graph, x: Tensor) -> Tensor:
     """`x[graph.target]`, with a gradient that is quick and the same on every run."""
     check_rows(graph, "x", x, "target")
-    return gather_over(graph._edges.target, x)
+    return _gather_over(graph._edges.target, x)
 
 
-def gather_over(side: Side, x: Tensor) -> Tensor:
+def _gather_over(side: Side, x: Tensor) -> Tensor:
     backend = backend_for(x)
     flat = readable_by(backend, x).reshape(x.shape[0], 1, math.prod(x.shape[1:]))
     out = primitives.gather(backend, Edges(None, side), flat)

@@ -5,15 +5,42 @@ from torch import Tensor
 
 from edgewise._kernels.structure import Edges, Side
 from edgewise.graph import Graph
-from edgewise.ops.checks import check_rows
-from edgewise.ops.per_edge import gather_over, softmax_over
+from edgewise.ops.checks import check_rows, check_same_precision, check_shape
+from edgewise.ops.per_edge import dot_over, softmax_over
 from edgewise.ops.reductions import reduce_over
 
 
-def pool(graph: Graph, x: Tensor, reduce: str = "sum") -> Tensor:
-    """Reduce the nodes of each graph in a batch: [nodes, ...] to [graphs, ...]."""
+def pool(graph: Graph, x: Tensor, reduce: str = "sum", *, weight: Tensor | None = None) -> Tensor:
+    """Reduce the nodes of each graph in a batch: [nodes, ...] to [graphs, ...].
+
+    `weight`, one number for each node, multiplies its row.
+    """
     check_rows(graph, "x", x, "node")
-    return reduce_over(Edges(None, graph._members), x, None, reduce)
+    if weight is None:
+        return reduce_over(Edges(None, graph._members), x, None, reduce)
+    check_rows(graph, "weight", weight, "node")
+    check_shape("weight", weight, (graph.num_nodes,))
+    check_same_precision("weight", weight, "x", x)
+    return reduce_over(_memberships(graph), x, weight, reduce)
+
+
+def _memberships(graph: Graph) -> Edges:
+    """An edge from each node to its graph."""
+    members, size = graph._members, graph.num_nodes
+
+    def nodes() -> Side:
+        return Side.shared(torch.arange(size, dtype=torch.int32, device=graph.device), size)
+
+    return Edges(members.cached("nodes", nodes), members)
+
+
+def node_dot(graph: Graph, x: Tensor, graph_x: Tensor) -> Tensor:
+    """Each node's dot product with its graph's row, over the last dimension."""
+    check_rows(graph, "x", x, "node")
+    check_rows(graph, "graph_x", graph_x, "graph")
+    check_same_precision("graph_x", graph_x, "x", x)
+    check_shape("graph_x", graph_x, (graph.num_graphs, *x.shape[1:]))
+    return dot_over(_memberships(graph), x, graph_x)
 
 
 def pool_edges(graph: Graph, edge_x: Tensor, reduce: str = "sum") -> Tensor:
@@ -24,10 +51,10 @@ def pool_edges(graph: Graph, edge_x: Tensor, reduce: str = "sum") -> Tensor:
     return reduce_over(Edges(None, owners), edge_x, None, reduce)
 
 
-def unpool(graph: Graph, graph_x: Tensor) -> Tensor:
-    """Each node's row of `graph_x`: [graphs, ...] to [nodes, ...]."""
+def unpool(graph: Graph, graph_x: Tensor, *, plus: Tensor | None = None) -> Tensor:
+    """Each node's row of `graph_x`: [graphs, ...] to [nodes, ...]. `plus` is as in `aggregate`."""
     check_rows(graph, "graph_x", graph_x, "graph")
-    return gather_over(graph._members, graph_x)
+    return reduce_over(_memberships(graph).reversed(), graph_x, None, "sum", plus)
 
 
 def node_softmax(graph: Graph, scores: Tensor) -> Tensor:

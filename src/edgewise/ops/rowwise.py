@@ -1,12 +1,14 @@
-"""Gradients for the CPU kernels that stand in for torch's own product, sum and dropout."""
+"""Gradients for the CPU kernels that stand in for torch's own product, sum, dropout and norm."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import Function
+from torch.nn import functional
 
 from edgewise.ops.backends import backend_for, kernels_of
+from edgewise.ops.primitives import differentiable_grads
 
 # Below this many values, the extra Python costs more than a kernel saves.
 _FEWEST_VALUES = 1 << 14
@@ -69,3 +71,32 @@ class Dropout(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         return Dropout.apply(grad, *ctx.options), None, None
+
+
+class BatchNormRelu(Function):
+    """Also gives the batch's mean and variance."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Any:
+        out, table, variance = kernels_of("numba").batch_norm_relu(x, weight, bias, epsilon)
+        ctx.save_for_backward(x, weight, bias)
+        ctx.table, ctx.spread, ctx.epsilon, mean = (
+            table,
+            variance + epsilon,
+            epsilon,
+            table[0].clone(),
+        )
+        ctx.mark_non_differentiable(mean, variance)
+        return out, mean, variance
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        def definition(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+            return functional.batch_norm(x, None, None, weight, bias, True, eps=ctx.epsilon).relu()
+
+        if torch.is_grad_enabled():
+            return *differentiable_grads(
+                definition, ctx.saved_tensors, ctx.needs_input_grad, grad
+            ), None
+        x = ctx.saved_tensors[0]
+        return *kernels_of("numba").batch_norm_relu_backward(x, ctx.table, ctx.spread, grad), None

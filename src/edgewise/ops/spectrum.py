@@ -23,7 +23,10 @@ def largest_eigenvalue(graph: Graph, weight: Tensor | None, dtype: torch.dtype) 
     graph._refuse_block("solving for lambda_max")
 
     def solve() -> Tensor:
-        vector = _top_eigenvectors(graph, weight).to(graph.device, wide_dtype(dtype))
+        # Not a decorator, which would import the compiler with this package.
+        find = _top_eigenvectors
+        find = torch.compiler.disable(find) if torch.compiler.is_compiling() else find
+        vector = find(graph, weight).to(graph.device, wide_dtype(dtype))
         return pool(graph, vector * (vector - propagate(graph, vector, weight, self_loops=False)))
 
     if weight is None:
@@ -31,7 +34,6 @@ def largest_eigenvalue(graph: Graph, weight: Tensor | None, dtype: torch.dtype) 
     return solve()
 
 
-@torch.compiler.disable
 @torch.no_grad()
 def _top_eigenvectors(graph: Graph, weight: Tensor | None) -> Tensor:
     """Of every graph at once, each over its own nodes."""

@@ -30,27 +30,29 @@ def _for_graphs(depth: int = 4, **options: Any) -> Recipe:
 
 
 _PLAIN = Recipe(_model(64, 0.5), 0.01, 5e-4)
+# For layers with enough weights to learn a few labels by heart.
+_HELD_BACK = Recipe(_model(32, 0.5, input_dropout=0.8), 0.003, 2e-3)
 _GCN = Recipe(_model(16, 0.5), 0.01, 5e-4, decay_first_layer_only=True, epochs=200)
 
-# GCN, SGC, ChebNet, MoNet and GAT follow their papers' recipes for citation graphs.
+# GCN, SGC, ChebNet and GAT follow their papers' recipes for citation graphs.
 _FOR_NODES = {
     "gcn": _GCN,
     "sgc": Recipe({"hidden_dim": 1, "depth": 1}, 0.2, 1.3e-5, epochs=100),
     "multihop": _GCN,
     "chebyshev": _GCN,
-    "monet": replace(_PLAIN, model=_model(16, 0.5)),
+    "monet": Recipe(_model(16, 0.5), 0.01, 2e-2),
     "sage": _PLAIN,
     "sage-pool": replace(_PLAIN, model=_model(64, 0.5, layer_options={"pool_dim": 64})),
-    "gin": _PLAIN,
+    "gin": _HELD_BACK,
     "gat": _attention(dropout=0.6, value_dropout=0.6),
     "gatv2": _attention(dropout=0.6),
     "dot-product": _attention(dropout=0.6),
-    "mpnn": _PLAIN,
-    "convolutional": _PLAIN,
-    "attentional": _PLAIN,
-    "message-passing": _PLAIN,
-    "interaction": _PLAIN,
-    "graph-network": _PLAIN,
+    "mpnn": Recipe(_model(64, 0.8), 0.01, 5e-3),
+    "convolutional": _HELD_BACK,
+    "attentional": _HELD_BACK,
+    "message-passing": _HELD_BACK,
+    "interaction": _HELD_BACK,
+    "graph-network": _HELD_BACK,
     "deepsets": _PLAIN,
 }
 

@@ -1,6 +1,7 @@
 """The Numba back end."""
 
 from edgewise._kernels.cpu.attention import attend, attend_backward
+from edgewise._kernels.cpu.batch_norm import batch_norm_relu, batch_norm_relu_backward
 from edgewise._kernels.cpu.elementwise import add, dropout
 from edgewise._kernels.cpu.extremes import extreme, extreme_backward
 from edgewise._kernels.cpu.mixtures import mixture, mixture_backward
@@ -12,6 +13,8 @@ __all__ = [
     "add",
     "attend",
     "attend_backward",
+    "batch_norm_relu",
+    "batch_norm_relu_backward",
     "dropout",
     "edge_dot",
     "extreme",

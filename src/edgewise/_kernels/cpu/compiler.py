@@ -16,6 +16,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from edgewise._kernels.cpu.memory import Tile
+from edgewise._kernels.cpu.threads import PARALLEL_FOR, in_parts
 from edgewise._kernels.draws import draw
 
 # No kernel allocates, so none needs Numba's reference counts.
@@ -58,12 +59,35 @@ def kind_of(argument: Any) -> Any:
 @functools.cache
 def compiled(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..., None]:
     """The kernel as machine code that releases the GIL. It trusts its arguments to be `kinds`."""
-    signature = tuple(map(_numba_type, kinds))
+    return _kept_on_disk(
+        kernel, kernel.__name__, tuple(map(_numba_type, kinds)), kernel.__globals__
+    )
+
+
+@functools.cache
+def compiled_in_parts(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..., None]:
+    """As `compiled`, but called with the threads' bounds and a tuple of `kinds`."""
+    signature = types.int64, types.int64[::1], types.Tuple([*map(_numba_type, kinds)])
+    inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(kernel)
+    names = globals() | {"_run": in_parts(inner)}
+    return functools.partial(_kept_on_disk(_entry, kernel.__name__, signature, names), PARALLEL_FOR)
+
+
+_run: Any = None  # each copy of `_entry` has its own
+
+
+def _entry(parallel_for: Any, bounds: Any, rest: Any) -> None:
+    _run(parallel_for, bounds, rest)
+
+
+def _kept_on_disk(
+    function: Any, name: str, signature: tuple[Any, ...], names: dict[str, Any]
+) -> Any:
     # Numba names cache files after the function. A name for each variant stops two processes
     # from racing for one file, and notices changes to the helpers, which Numba does not.
     digest = hashlib.sha256(_source_digest() + repr(signature).encode()).hexdigest()[:16]
-    variant = FunctionType(kernel.__code__, kernel.__globals__)
-    variant.__qualname__ = f"{kernel.__name__}_{digest}"
+    variant = FunctionType(function.__code__, names, name)
+    variant.__qualname__ = f"{name}_{digest}"
 
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(variant)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in memory

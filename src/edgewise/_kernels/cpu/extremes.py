@@ -7,11 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import inlined
-from edgewise._kernels.cpu.launch import empty, parts_for, tile_calls
+from edgewise._kernels.cpu.launch import empty, launch, parts_for
 from edgewise._kernels.cpu.memory import CACHE_LINE, load, prefetch, store, zeros
 from edgewise._kernels.cpu.rows import csr_of, over_rows, upcoming
 from edgewise._kernels.cpu.simd import any_lane, full_like, head_sum, is_nan, where
-from edgewise._kernels.cpu.threads import run_parts
 from edgewise._kernels.structure import Edges
 
 # A winner is its place in the row, kept as a float. Past float32's integers, all count as tied.
@@ -49,16 +48,15 @@ def extreme(edges: Edges, x: Tensor, weight: Tensor | None, largest: bool) -> tu
     return out, winners
 
 
-def _extreme_backward(part, first, last, tile, offsets, columns, edge_ids,
-                      x, weight, out, winners, grad, x_grad, weight_grads):  # fmt: skip
-    """Threads write to any row, so each has lanes of its own, and its own `weight_grads`."""
-    for row in range(first, last):
+@inlined
+def _strip_backward(part, tile, offsets, columns, edge_ids, weight, weight_grads,
+                    x, out, winners, grad, x_grad):  # fmt: skip
+    for row in range(len(out)):
         start, end = offsets[row], offsets[row + 1]
         if weight is None and start < end and not any_lane(load(tile, winners, row) < 0):
-            for head in range(x.shape[1]):
-                for lane in range(x.shape[2]):
-                    sender = columns[np.uint64(start + np.int64(winners[row, head, lane]))]
-                    x_grad[np.uint32(sender), head, lane] += grad[row, head, lane]
+            for lane in range(x.shape[2]):
+                sender = columns[np.uint64(start + np.int64(winners[row, 0, lane]))]
+                x_grad[np.uint32(sender), 0, lane] += grad[row, 0, lane]
             continue
         best, ties = load(tile, out, row), zeros(tile, out)
         for position in range(start, end):
@@ -77,6 +75,22 @@ def _extreme_backward(part, first, last, tile, offsets, columns, edge_ids,
             store(tile, x_grad, sender, load(tile, x_grad, sender) + won)
 
 
+def _extreme_backward(part, first, last, tile, offsets, columns, edge_ids, weight, weight_grads,
+                      x, out, winners, grad, x_grad, width):  # fmt: skip
+    """Threads write to any row, so each has its own strips of lanes and `weight_grads`."""
+    for strip in range(first, last):
+        head, nth = divmod(strip, x.shape[2] // width)
+        at = slice(None), slice(head, head + 1), slice(nth * width, (nth + 1) * width)
+        wide = x[at], out[at], winners[at], grad[at], x_grad[at]
+        own_grads = weight_grads[at[:2]]
+        if weight is None:
+            _strip_backward(part, tile, offsets, columns, edge_ids, None, own_grads, *wide)
+        if weight is not None:
+            _strip_backward(
+                part, tile, offsets, columns, edge_ids, weight[at[:2]], own_grads, *wide
+            )
+
+
 def extreme_backward(
     edges: Edges, x: Tensor, weight: Tensor | None, out: Tensor, winners: Tensor, grad: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -85,14 +99,15 @@ def extreme_backward(
     lines = min(4, 1 << (row_bytes // parts // CACHE_LINE or 1).bit_length() - 1)
     x_grad = empty(x, *x.shape).zero_()
     weight_grads = x.new_zeros(parts, 0 if weight is None else edges.num_edges, x.shape[1])
-    calls = tile_calls(
-        _extreme_backward, x.shape, *csr_of(edges), x, weight, out, winners, grad, x_grad,
-        weight_grads.flatten(0, 1), tile_bytes=lines * CACHE_LINE,
-    )  # fmt: skip
-
-    def work(part: int) -> None:
-        for function, rest in calls[part::parts]:
-            function(part, 0, len(out), *rest)
-
-    run_parts(work, parts)
+    step, (_, heads, lanes) = lines * CACHE_LINE // x.element_size(), x.shape
+    whole = lanes - lanes % step
+    for start, stop, width in (0, whole, step), (whole, lanes, lanes - whole):
+        if start < stop:
+            strips = heads * (stop - start) // width
+            wide = (array[:, :, start:stop] for array in (x, out, winners, grad, x_grad))
+            launch(
+                _extreme_backward, [strips * part // parts for part in range(parts + 1)],
+                (1, width), *csr_of(edges), weight, weight_grads.flatten(0, 1), *wide, width,
+                whole_heads=True,
+            )  # fmt: skip
     return x_grad, weight_grads.sum(0)

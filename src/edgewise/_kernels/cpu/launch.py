@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.cpu.compiler import compiled, kind_of
+from edgewise._kernels.cpu.compiler import compiled_in_parts, kind_of
 from edgewise._kernels.cpu.memory import CACHE_LINE
-from edgewise._kernels.cpu.threads import run_parts, thread_count
+from edgewise._kernels.cpu.threads import thread_count
 
 HAS_AVX512 = bool(llvmlite.binding.get_host_cpu_features().get("avx512f"))
 TILE_BYTES = 512 if HAS_AVX512 else 256  # eight vector registers
 # Waking a thread costs about as much as this many multiply-adds on gathered rows.
-_WORK_PER_THREAD = 1 << 19
+_WORK_PER_THREAD = 1 << 16
 _EDGES_PER_ROW = 4  # what starting and storing a row costs
 _HUGE_PAGE_BYTES = 1 << 22  # from here NumPy asks Linux for huge pages
 
@@ -88,44 +88,33 @@ def _cut(argument: Any, head: slice, lane: slice) -> Any:
     return argument
 
 
-def tile_calls(
+def launch(
     kernel: Callable[..., None],
+    bounds: list[int],
     shape: tuple[int, ...],
-    *arguments: Tensor | float | None,
+    *arguments: Any,
     whole_heads: bool = False,
     tile_bytes: int = TILE_BYTES,
-) -> list[tuple[Callable[..., None], tuple[Any, ...]]]:
-    """For each tile, the compiled `kernel(part, first_row, last_row, *rest)` and the rest.
+) -> None:
+    """For each tile, run `kernel(part, first_row, last_row, *rest)` on each part of the rows.
 
     `shape` ends in (heads, width). The rest is the tile and then the arguments, with arrays of
     two or three dimensions cut to the tile.
     """
     heads, width = shape[-2:]
     if not heads or not width:
-        return []
+        return
     arrays = [_as_array(a) if isinstance(a, Tensor) else a for a in arguments]
     kinds = tuple(map(kind_of, arrays))
     wide = [a for a in arrays if type(a) is np.ndarray and a.ndim == 3]
     item_size = wide[0].itemsize if wide else 8
     tiles = _tiles(heads, width, tile_bytes // item_size, whole_heads)
 
-    calls = []
+    cuts = np.array(bounds, np.int64)
     for head, lane in tiles:
         count, used = head.stop - head.start, lane.stop - lane.start
         padded = _power_of_two(used)
         end_to_end = count == 1 or all(a.strides[1] == used * item_size for a in wide)
         tile = count, padded, used == padded and end_to_end
         cut = arrays if len(tiles) == 1 else [_cut(a, head, lane) for a in arrays]
-        calls.append((compiled(kernel, (int, int, int, tile, *kinds)), (used, *cut)))
-    return calls
-
-
-def launch(kernel: Callable[..., None], bounds: list[int], *arguments: Any, **options: Any) -> None:
-    """Each thread takes its rows through every tile. The other arguments are `tile_calls`'s."""
-    calls = tile_calls(kernel, *arguments, **options)
-
-    def work(part: int) -> None:
-        for function, rest in calls:
-            function(part, bounds[part], bounds[part + 1], *rest)
-
-    run_parts(work, len(bounds) - 1)
+        compiled_in_parts(kernel, (tile, *kinds))(cuts, (used, *cut))

@@ -1,4 +1,4 @@
-"""Running work on torch's own threads.
+"""Running a kernel on torch's own threads.
 
 Numba's pools are never started: one kills forked workers and the other aborts under concurrent
 calls. Torch's pool follows `torch.set_num_threads`, and is already awake between two operations.
@@ -6,19 +6,26 @@ calls. Torch's pool follows `torch.set_num_threads`, and is already awake betwee
 
 import ctypes
 import os
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-_Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _LIBRARY_NAMES = {"libtorch_cpu.so", "libtorch_cpu.dylib", "torch_cpu.dll"}
 _library = next(
     p for p in Path(torch.__file__).with_name("lib").iterdir() if p.name in _LIBRARY_NAMES
 )
-# Part of torch's stable C interface.
-_parallel_for = ctypes.CDLL(str(_library)).torch_parallel_for
-_parallel_for.argtypes = [*[ctypes.c_int64] * 3, _Callback, ctypes.c_void_p]
+# Part of torch's stable C interface. Its address is an argument, as cached code outlives it.
+PARALLEL_FOR = ctypes.cast(ctypes.CDLL(str(_library)).torch_parallel_for, ctypes.c_void_p).value
+_INDEX = ir.IntType(64)
+_CALLBACK = ir.FunctionType(ir.VoidType(), [_INDEX, _INDEX, cgutils.voidptr_t])
+_SIGNATURE = ir.FunctionType(
+    cgutils.int32_t, [*[_INDEX] * 3, _CALLBACK.as_pointer(), cgutils.voidptr_t]
+)
 
 _IMPORTING_PROCESS = os.getpid()
 
@@ -28,22 +35,50 @@ def thread_count() -> int:
     return torch.get_num_threads() if os.getpid() == _IMPORTING_PROCESS else 1
 
 
-def run_parts(work: Callable[[int], None], parts: int) -> None:
-    """Call `work(0)` to `work(parts - 1)` at once. `work` should release the GIL."""
-    if parts == 1:
-        return work(0)
-    finished: list[int] = []
-    errors: list[BaseException] = []
+def in_parts(kernel: Any) -> Any:
+    """Compiled code's way to call `kernel(part, bounds[part], bounds[part + 1], *rest)` for all
+    parts at once. No thread enters Python, where waiting for the GIL would cost 50 µs.
+    """
 
-    def run(begin: int, end: int, _: int) -> None:
-        try:
-            for part in range(begin, end):
-                work(part)
-                finished.append(part)
-        except BaseException as error:  # ctypes would swallow it, Ctrl-C included
-            errors.append(error)
+    @intrinsic
+    def run(typing: Any, parallel_for: Any, bounds: Any, rest: Any) -> Any:
+        signature = (*[types.int64] * 3, *rest)
+        kernel.compile(signature)
+        target, both = kernel.overloads[signature], types.Tuple([bounds, rest])
 
-    _parallel_for(0, parts, 1, _Callback(run), None)
-    if len(finished) < parts:
-        # Only a signal can strike before the `try` is entered.
-        raise errors[0] if errors else KeyboardInterrupt
+        def emit_callback(context: Any, module: Any, shared_type: Any) -> Any:
+            callback = ir.Function(module, _CALLBACK, f"{target.fndesc.mangled_name}.parts")
+            builder, (begin, end, shared) = (
+                ir.IRBuilder(callback.append_basic_block()),
+                callback.args,
+            )
+            cuts, values = cgutils.unpack_tuple(
+                builder, builder.load(builder.bitcast(shared, shared_type))
+            )
+            cuts = context.make_array(bounds)(context, builder, cuts).data
+            with cgutils.for_range_slice(builder, begin, end, _INDEX(1)) as (part, _):
+                span = (
+                    builder.load(builder.gep(cuts, [builder.add(part, _INDEX(n))])) for n in (0, 1)
+                )
+                arguments = part, *span, *cgutils.unpack_tuple(builder, values)
+                context.call_internal_no_propagate(
+                    builder, target.fndesc, target.signature, arguments
+                )
+            builder.ret_void()
+            return callback
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+            context.add_linking_libs([target.library])
+            slot = cgutils.alloca_once_value(builder, context.make_tuple(builder, both, values[1:]))
+            callback = emit_callback(context, builder.module, slot.type)
+            parts = builder.sub(
+                context.make_array(bounds)(context, builder, values[1]).nitems, _INDEX(1)
+            )
+            builder.call(
+                builder.inttoptr(values[0], _SIGNATURE.as_pointer()),
+                [_INDEX(0), parts, _INDEX(1), callback, builder.bitcast(slot, cgutils.voidptr_t)],
+            )
+
+        return types.void(parallel_for, bounds, rest), emit
+
+    return run
