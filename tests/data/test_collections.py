@@ -1,5 +1,6 @@
 """The TU and GIN text formats."""
 
+import re
 import zipfile
 
 import networkx
@@ -26,6 +27,10 @@ def write_tu(folder, save=str, **changes):
     return folder
 
 
+def by_numpy(text):
+    return re.sub(r"[-\d.]+,?", lambda number: f"{float(number[0].rstrip(',')):.18e}", text)
+
+
 def zipped(folder):
     files = list(folder.iterdir())
     with zipfile.ZipFile(folder / "toy.zip", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -42,7 +47,9 @@ def edge_rows(data):
 
 
 @pytest.mark.parametrize(
-    "save", [str, lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n")], ids=["clean", "Windows"]
+    "save",
+    [str, lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n"), by_numpy],
+    ids=["clean", "Windows", "NumPy"],
 )
 @pytest.mark.parametrize(
     "place",

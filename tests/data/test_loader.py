@@ -68,3 +68,9 @@ def test_each_pass_gives_every_member_once_in_a_new_order():
 def test_misfits_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         ew.GraphLoader([graph_of("0-1", 2)], **options)
+
+
+@pytest.mark.parametrize("convert", [torch.Tensor.numpy, torch.Tensor.to_sparse_csr])
+def test_arrays_and_sparse_features(convert):
+    for x in convert(torch.cat(XS)), [convert(x) for x in XS]:
+        assert torch.equal(ew.GraphLoader(POOL, x).select([3]).x, XS[3])

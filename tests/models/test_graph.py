@@ -46,6 +46,8 @@ def test_diffpool_neither_squares_nor_pads_to_the_largest_graph():
         ("gcn", {"readout": "median"}, "unknown readout 'median'"),
         ("gcn", {"edge_dim": 2}, "reads no edge features"),
         ("diffpool", {"edge_dim": 2}, "'diffpool' reads no edge features"),
+        ("diffpool", {"readout": "mean"}, "no option 'readout'"),
+        ("gin", {"clusters": 3}, "no option 'clusters'"),
         ("diffpool", {"clusters": 0}, "clusters must be"),
     ],
 )

@@ -139,3 +139,22 @@ def test_monet_with_one_unit_gaussian():
 def test_a_graph_network_delivers_edge_values_to_targets():
     block = ew.nn.GraphNetwork(node_update=torch.nn.Identity())
     assert_close(block(graph_of("0>1", 2), edge_x=column(5)).x, column(0, 5))
+
+
+def test_a_solved_lambda_max_refuses_a_second_derivative():
+    weight = torch.ones(2, requires_grad=True)
+    out = first_chebyshev_term()(graph_of("0-1", 2), column(1, 0), weight)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(out.sum(), weight, create_graph=True)
+
+
+def test_a_compiled_message_gets_its_inputs_joined():
+    message = torch.compile(unit(torch.nn.Linear(2, 1)), backend="eager")
+    assert_close(ew.nn.MessagePassing(message)(graph_of("0>1", 2), column(1, 10)), column(0, 11))
+
+
+def test_inputs_that_cannot_be_joined_are_named():
+    with pytest.raises(ValueError, match=r"edge_x\[:, None\]"):
+        ew.nn.MessagePassing(torch.nn.Linear(3, 1))(
+            graph_of("0>1", 2), column(1, 10), torch.ones(1)
+        )

@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch.nn.utils import prune
 
 import edgewise as ew
 from edgewise import nn
@@ -75,6 +76,8 @@ ONE_HOP = {
     "GIN with edges": adapted(with_edges, nn.GIN, mlp(IN, OUT), edge_dim=2, in_dim=IN),
     "GAT": partial(nn.GAT, IN, OUT, 2, 0.5),
     "GAT with edges": adapted(with_edges, nn.GAT, IN, OUT, 2, edge_dim=2),
+    "GAT without bias": partial(nn.GAT, IN, OUT, 2, bias=False),
+    "bare maximum": lambda: nn.Convolutional(mlp(IN, OUT), reduce="max"),
     "GATv2": partial(nn.GATv2, IN, OUT, 2, 0.5),
     "GATv2 with edges": adapted(with_edges, nn.GATv2, IN, OUT, 2, edge_dim=2, tied=True),
     "DotProductAttention": partial(nn.DotProductAttention, IN, OUT, 2, 0.5),
@@ -228,6 +231,18 @@ def test_the_output_may_be_changed_in_place(module):
     x = features(graph).requires_grad_()
     outs = module(graph, x).relu_(), module(graph, x).relu()
     assert_close(*(torch.autograd.grad(out.sum(), x)[0] for out in outs))
+
+
+def test_hooks_on_linear_maps_run(module):
+    """Pruning sets `weight` in a hook."""
+    graph, pruned = GRAPHS["hubs"](), copy.deepcopy(module)
+    for plain, hooked in zip(module.modules(), pruned.modules(), strict=True):
+        if isinstance(plain, torch.nn.Linear):
+            prune.identity(hooked, "weight")
+            for weight in plain.weight, hooked.weight_orig:
+                weight.data *= 0.5
+    x = features(graph)
+    assert_close(pruned(graph, x), module(graph, x))
 
 
 def test_modules_and_graphs_survive_pickling(module):

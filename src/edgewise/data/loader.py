@@ -32,7 +32,7 @@ class GraphLoader:
 
     Args:
         graphs: a list of graphs, or one batch of them all.
-        x, edge_x: a tensor for each graph, or one with the rows of all.
+        x, edge_x: a tensor for each graph, or one with the rows of all. Sparse ones are made dense.
         y: a row for each graph.
         members: the graphs to give, such as a training set; all by default.
         drop_last: leave out a last batch that is short.

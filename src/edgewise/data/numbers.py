@@ -6,18 +6,23 @@ from edgewise.data.files import File
 
 
 def read_numbers(file: File, dtype: type[np.generic], columns: int | None = None) -> np.ndarray:
-    """Rows of comma-separated finite numbers, as many in each as in the first or as `columns`."""
-    lines = file.lines()
+    """Rows of finite numbers, as many in each as in the first or as `columns`.
+
+    Commas or else spaces part them. An integer may be written 1.0 or 1e+00, as NumPy saves it.
+    """
+    lines, is_whole = file.lines(), np.issubdtype(dtype, np.integer)
     if not lines:
         return np.empty((0, columns or 1), dtype)
-    columns = columns or lines[0][1].count(",") + 1
+    delimiter = "," if "," in lines[0][1] else None
+    columns = columns or len(lines[0][1].split(delimiter))
 
     def parse(part: list[tuple[int, str]]) -> np.ndarray | None:
         try:
-            rows = np.loadtxt([line for _, line in part], dtype, None, ",", ndmin=2)
+            rows = np.loadtxt([line for _, line in part], float, None, delimiter, ndmin=2)
         except ValueError:
             return None
-        return rows if rows.shape[1] == columns and np.isfinite(rows).all() else None
+        valid = (rows == rows.round()) & (abs(rows) < 2**53) if is_whole else np.isfinite(rows)
+        return rows.astype(dtype) if rows.shape[1] == columns and valid.all() else None
 
     rows = parse(lines)
     if rows is not None:
@@ -25,7 +30,7 @@ def read_numbers(file: File, dtype: type[np.generic], columns: int | None = None
     while len(lines) > 1:  # NumPy's own message does not give the line
         half = len(lines) // 2
         lines = lines[:half] if parse(lines[:half]) is None else lines[half:]
-    kind = "integer" if np.issubdtype(dtype, np.integer) else "finite number"
+    kind = "integer" if is_whole else "finite number"
     raise file.error(lines[0], f"one {kind}" if columns == 1 else f"{columns} {kind}s, with commas")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,14 +24,15 @@ def _owners(graph: Graph, per: str) -> Tensor:
 def joined_rows(graph: Graph, name: str, rows: Tensor | Iterable[Any], per: str) -> Tensor:
     """One tensor with a row per "node" or "edge" of a batch, from that or from one per graph."""
     owners = _owners(graph, per)
-    if isinstance(rows, Tensor):
+    if isinstance(rows, Tensor | np.ndarray):
+        rows = torch.as_tensor(rows).to_dense()
         if rows.shape[:1] != owners.shape:
             raise ValueError(
                 f"{name} must have one row per {per}, {len(owners)} in all, "
                 f"but has shape {tuple(rows.shape)}"
             )
         return rows
-    parts = [torch.as_tensor(part) for part in rows]
+    parts = [torch.as_tensor(part).to_dense() for part in rows]
     if len(parts) != graph.num_graphs:
         raise ValueError(f"{name} has {len(parts)} tensors for {graph.num_graphs} graphs")
     counts = owners.bincount(minlength=graph.num_graphs).tolist()

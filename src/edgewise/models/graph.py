@@ -78,6 +78,8 @@ class GraphModel(nn.Module):
         super().__init__()
         choose("layer", layer, {**LAYERS, "diffpool": None})
         options |= {"dropout": dropout, "norm": norm, "residual": residual}
+        if layer != "diffpool" and "clusters" in options:
+            raise ValueError(f"the layer {layer!r} has no option 'clusters'")
         self.body = (
             Hierarchy(in_dim, hidden_dim, depth, **options)
             if layer == "diffpool"

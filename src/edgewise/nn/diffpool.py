@@ -55,9 +55,10 @@ class DiffPool(nn.Module):
         squared = squared - 2 * adjacency.diagonal(dim1=1, dim2=2).sum(1)
         link = torch.where(squared <= 0, 0, torch.where(squared <= 0, 1, squared).sqrt())
         entropy = ops.pool(graph, -(c * logs.clamp(min=torch.finfo(c.dtype).min)).sum(1), "mean")
+        count = max(graph.num_graphs, 1)
         coarse = _complete_graphs(graph.num_graphs, clusters, graph.device)
         pooled, weight = pooled.flatten(0, 1).to(z.dtype), adjacency.flatten().to(z.dtype)
-        return Coarsened(coarse, pooled, weight, z, c, link.mean(), entropy.mean())
+        return Coarsened(coarse, pooled, weight, z, c, link.sum() / count, entropy.sum() / count)
 
 
 @functools.lru_cache(maxsize=16)

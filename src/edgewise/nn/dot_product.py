@@ -39,6 +39,6 @@ class DotProductAttention(AttentionLayer):
     def _scored(
         self, graph: Graph, x: ops.Features, edge_x: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        queries = ops.linear(ops.targets_of(graph, x), self.query.weight * self.width**-0.5)
+        queries = self.query(ops.targets_of(graph, x))
         scores = ops.edge_dot(graph, self._split(self.key(x)), self._split(queries))
-        return scores, self._split(self.value(x))
+        return scores * self.width**-0.5, self._split(self.value(x))

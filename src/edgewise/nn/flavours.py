@@ -23,7 +23,7 @@ class _Flavour(nn.Module):
 
     def _updated(self, graph: Graph, x: ops.Features, summary: Tensor) -> Tensor:
         if self.update is None:
-            return summary
+            return summary.clone()  # a maximum's backward needs it, and the caller may change it
         return call(self.update, ops.targets_of(graph, x), summary)
 
 

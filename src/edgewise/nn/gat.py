@@ -69,7 +69,8 @@ class GAT(AttentionLayer):
     ) -> tuple[Tensor, Tensor]:
         values, at_source, at_target = self._project(graph, x)
         mixed = ops.at_sources(graph, at_source) + ops.at_targets(graph, at_target)
-        if edge_x is not None and self.edge is not None:
-            per_head = self.edge.weight.view(self.heads, self.width, -1)
-            mixed = mixed + edge_x @ torch.einsum("hw,hwe->eh", self.edge_vector, per_head)
+        if edge_x is not None and self.edge is not None and self.edge_vector is not None:
+            # W_e a₃ is taken first, so that no edge gets a wide row.
+            basis = torch.eye(edge_x.shape[1], dtype=edge_x.dtype, device=edge_x.device)
+            mixed = mixed + edge_x @ (self._split(self.edge(basis)) * self.edge_vector).sum(2)
         return leaky_relu(mixed, self.slope), values

@@ -63,7 +63,7 @@ class GATv2(AttentionLayer):
         if self.target is None:
             own = ops.add_bias(ops.targets_of(graph, sent), self.score_bias)
         else:
-            own = ops.linear(ops.targets_of(graph, x), self.target.weight, self.score_bias)
+            own = self.target(ops.targets_of(graph, x), plus=self.score_bias)
         return self._split(sent), self._split(own)
 
     def _scored(
@@ -79,4 +79,4 @@ class GATv2(AttentionLayer):
             ("target", own),
             *([] if edge_x is None else [("edge", edge_x)]),
         ]
-        return ops.map_edges(graph, score, inputs), sent
+        return ops.map_edges(graph, score, inputs, owner=self), sent

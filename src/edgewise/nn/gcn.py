@@ -20,6 +20,6 @@ class GCN(nn.Module):
 
     def forward(self, graph: Graph, x: ops.Features, weight: Tensor | None = None) -> Tensor:
         if is_cheaper_first(self.linear, x):
-            projected = ops.linear(x, self.linear.weight)
+            projected = self.linear(x, biased=False)
             return ops.propagate(graph, projected, weight, plus=self.linear.bias)
         return self.linear(ops.propagate(graph, ops.dense(x), weight))

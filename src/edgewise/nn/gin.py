@@ -66,4 +66,4 @@ class GIN(nn.Module):
         def message(sent: Tensor, edge: Tensor) -> Tensor:
             return (sent + (edge if self.edge is None else self.edge(edge))).relu_()
 
-        return ops.map_edges(graph, message, [("source", x), ("edge", edge_x)], "sum")
+        return ops.map_edges(graph, message, [("source", x), ("edge", edge_x)], "sum", owner=self)

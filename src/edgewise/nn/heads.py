@@ -70,4 +70,6 @@ class AttentionLayer(nn.Module):
         return x.view(x.shape[0], self.heads, self.width)
 
     def _join(self, heads: Tensor) -> Tensor:
-        return ops.add_bias(heads.mean(1) if self.average_heads else heads.flatten(1), self.bias)
+        out = heads.mean(1) if self.average_heads else heads.flatten(1)
+        # Backward needs `heads`, and the caller may change the result in place.
+        return out.clone() if self.bias is None else ops.add_bias(out, self.bias)

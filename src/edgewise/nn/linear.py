@@ -19,8 +19,11 @@ class Linear(nn.Linear):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
-    def forward(self, x: ops.Features) -> Tensor:
-        return ops.linear(x, self.weight, self.bias)
+    def forward(
+        self, x: ops.Features, *, plus: Tensor | None = None, biased: bool = True
+    ) -> Tensor:
+        """`plus` stands in for the bias. Layers call this, so that hooks such as pruning run."""
+        return ops.linear(x, self.weight, self.bias if biased and plus is None else plus)
 
 
 def is_cheaper_first(linear: nn.Linear, x: ops.Features) -> bool:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.nn.linear import Linear
+from edgewise.nn.user_modules import is_linear
 from edgewise.ops.checks import check_at_least, check_features, check_graph
 
 
@@ -56,7 +57,7 @@ class MoNet(nn.Module):
 
     def _mixed(self, graph: Graph, x: ops.Features, weight: Tensor) -> Tensor:
         shape, in_dim = (self.kernels, self.out_dim), self.linear.in_features
-        if ops.is_sparse(x) or in_dim > self.kernels * self.out_dim:
+        if ops.is_sparse(x) or in_dim > self.kernels * self.out_dim or not is_linear(self.linear):
             return ops.aggregate(graph, self.linear(x).unflatten(1, shape), weight).sum(1)
         x = ops.dense(x)
         check_features(graph, "x", x, "node", in_dim, self.mean)

@@ -40,5 +40,5 @@ class PolynomialLayer(nn.Module):
         for k in range(1, len(linears)):
             less = -earlier if self.three_terms and earlier is not None else None
             z, earlier = step(k, z, less), z
-            total = ops.linear(z, linears[k].weight, total)
+            total = linears[k](z, plus=total)
         return total

@@ -41,4 +41,4 @@ class SAGE(nn.Module):
             return ops.aggregate(graph, self.neighbours(x), reduce="mean", plus=own)
         else:
             summary = ops.aggregate(graph, ops.dense(x), reduce="mean")
-        return ops.linear(summary, self.neighbours.weight, plus=own)
+        return self.neighbours(summary, plus=own)

@@ -33,6 +33,6 @@ class SGC(nn.Module):
 
     def forward(self, graph: Graph, x: ops.Features, weight: Tensor | None = None) -> Tensor:
         if is_cheaper_first(self.linear, x):
-            smoothed = self.smooth(graph, ops.linear(x, self.linear.weight), weight)
+            smoothed = self.smooth(graph, self.linear(x, biased=False), weight)
             return ops.add_bias(smoothed, self.linear.bias)
         return self.linear(self.smooth(graph, x, weight))

@@ -9,6 +9,7 @@ acts on nodes before they are gathered, and the last on messages after they are 
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -57,6 +58,7 @@ def run_steps(steps: Sequence[Any], x: Tensor) -> Tensor:
 
 
 def _takes_one_argument(module: Module) -> bool:
+    module = getattr(module, "_orig_mod", module)  # inside torch.compile's wrapper
     if isinstance(module, nn.Sequential | nn.Linear):
         return True
     if inspect.isbuiltin(module):  # such as torch.sub, which has no signature
@@ -79,8 +81,20 @@ def _columns_for(first: Any, inputs: Sequence[ops.Features]) -> Sequence[Tensor]
     return first.weight.split(widths, dim=1) if len(widths) > 1 else [first.weight]
 
 
-def _joined(*inputs: Tensor) -> Tensor:
-    return torch.cat(inputs, dim=-1) if len(inputs) > 1 else inputs[0]
+def _run_joined(steps: Sequence[Any], *inputs: Tensor) -> Tensor:
+    if len(inputs) == 1:
+        return run_steps(steps, inputs[0])
+    if len({x.ndim for x in inputs}) > 1:
+        raise ValueError(
+            f"inputs of shapes {[list(x.shape) for x in inputs]} cannot be joined end to end; "
+            "give features a second dimension, as in edge_x[:, None]"
+        )
+    try:
+        return run_steps(steps, torch.cat(inputs, dim=-1))
+    except (RuntimeError, ValueError) as error:
+        widths = " + ".join(str(x.shape[-1]) for x in inputs)
+        error.add_note(f"The module needs one argument, so it got {widths} columns, joined.")
+        raise
 
 
 def call(module: Module, *inputs: ops.Features | None) -> Tensor:
@@ -90,7 +104,7 @@ def call(module: Module, *inputs: ops.Features | None) -> Tensor:
     steps = steps_of(module)
     columns = _columns_for(steps[0], given)
     if columns is None:
-        return run_steps(steps, _joined(*map(ops.dense, given)))
+        return _run_joined(steps, *map(ops.dense, given))
     total = steps[0].bias
     for x, weight in zip(given, columns, strict=True):
         total = ops.linear(x, weight, total)
@@ -113,10 +127,11 @@ def call_on_edges(
     if columns is None:
         tables = [(per, ops.dense(x)) for per, x in given]
         joins = _takes_one_argument(module)
-        function = (lambda *rows: run_steps(steps, _joined(*rows))) if joins else module
+        function = partial(_run_joined, steps) if joins else module
     else:
         tables, function = _projected_first(given, columns, steps)
-    out = ops.map_edges(graph, function, tables, reduce, chunk_size=chunk_size)
+    owner = module if isinstance(module, nn.Module) else None
+    out = ops.map_edges(graph, function, tables, reduce, chunk_size=chunk_size, owner=owner)
     if last is None:
         return out
     out = nn.functional.linear(out, last.weight) if out.ndim != 2 else ops.linear(out, last.weight)

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 
@@ -22,14 +23,23 @@ class _Choice(threading.local):
 _choice = _Choice()
 
 
-@contextmanager
-def backend(name: str) -> Iterator[None]:
+def backend(name: str) -> AbstractContextManager[None]:
     """Run this thread's operations on "reference", "numba" or "triton", or raise if it cannot.
 
     Backward uses the back end that forward used.
     """
     if name not in _MODULES:
         raise ValueError(f"unknown back end {name!r}; choose from {', '.join(_MODULES)}")
+    return _chosen(name)
+
+
+def chosen_backend() -> Callable[[], AbstractContextManager[None]]:
+    """A way to make the present choice again, later or on another thread."""
+    return partial(_chosen, _choice.name)
+
+
+@contextmanager
+def _chosen(name: str | None) -> Iterator[None]:
     previous, _choice.name = _choice.name, name
     try:
         yield

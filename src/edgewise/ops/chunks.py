@@ -6,12 +6,12 @@ Each chunk is a checkpoint, so backward recomputes it and replays its random dra
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd import Function
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
 from edgewise._kernels.structure import is_transforming, wide_dtype
 from edgewise.graph import Graph
@@ -20,6 +20,7 @@ from edgewise.ops.checks import check_graph, check_reduce, check_row_count, chec
 from edgewise.ops.per_edge import at_sources, at_targets
 from edgewise.ops.probing import SAMPLE_EDGES, probe
 from edgewise.ops.reductions import collect
+from edgewise.ops.replay import Replay
 
 EdgeInputs = Sequence[tuple[str, Tensor]]
 _ROWS_PER = {"source": "node", "target": "target", "edge": "edge"}
@@ -38,6 +39,7 @@ def map_edges(
     reduce: str | None = None,
     *,
     chunk_size: int | None = None,
+    owner: nn.Module | None = None,
 ) -> Tensor:
     """`function(*rows)` for every edge, in bounded memory, reduced at the targets if asked.
 
@@ -50,17 +52,19 @@ def map_edges(
             ("target", x) gives `x[graph.target]`, and ("edge", e) gives e.
         reduce: None for a row per edge, or "sum", "mean", "max" or "min" for a row per target.
         chunk_size: the most edges at a time. By default it suits the device and the widths.
+        owner: a module whose weights the function reads without calling it. Backward sees it,
+            and the modules that are called, as they were in forward.
     """
     _check_arguments(graph, inputs, reduce, chunk_size)
-    size = _edges_at_a_time(graph, function, inputs, chunk_size)
-    if size is None:
+    plan = _plan(graph, function, inputs, chunk_size, owner)
+    if plan is None:
         messages = _one_row_each(function, *(_GATHERS[per](graph, x) for per, x in inputs))
         return messages if reduce is None else collect(graph, messages, reduce)
     if reduce is None:
-        return torch.cat([*_chunks(graph, function, inputs, size)])
+        return torch.cat([*_chunks(graph, function, inputs, plan)])
     if reduce in ("max", "min"):
-        return _extreme(graph, function, inputs, size, reduce)
-    total, dtype = _sum(graph, _chunks(graph, function, inputs, size), size)
+        return _extreme(graph, function, inputs, plan, reduce)
+    total, dtype = _sum(graph, _chunks(graph, function, inputs, plan), plan.size)
     if reduce == "mean":
         total = total / _column(graph.in_degree().clamp(min=1), total)
     return total.to(dtype)
@@ -96,10 +100,19 @@ def _end(graph: Graph, per: str) -> Tensor:
     return graph._source.index if per == "source" else graph._edges.target.index
 
 
-def _edges_at_a_time(
-    graph: Graph, function: Callable[..., Tensor], inputs: EdgeInputs, asked: int | None
-) -> int | None:
-    """None for all of them."""
+class _Plan(NamedTuple):
+    size: int
+    modules: set[nn.Module]
+
+
+def _plan(
+    graph: Graph,
+    function: Callable[..., Tensor],
+    inputs: EdgeInputs,
+    asked: int | None,
+    owner: nn.Module | None,
+) -> _Plan | None:
+    """None for all edges at once."""
     if torch.compiler.is_compiling() or is_transforming():
         return None
     values = _CHUNK_VALUES.get(graph.device.type, _CHUNK_VALUES["other"])
@@ -107,13 +120,14 @@ def _edges_at_a_time(
     is_small = graph.num_edges * width <= _FEWEST_CHUNKS * values
     if is_small and graph.num_edges <= (asked or graph.num_edges):
         return None
-    first = slice(SAMPLE_EDGES)
-    sample = [x[first] if per == "edge" else x[_end(graph, per)[first]] for per, x in inputs]
+    some = slice(None, None, max(1, graph.num_edges // SAMPLE_EDGES))
+    sample = [x[some] if per == "edge" else x[_end(graph, per)[some]] for per, x in inputs]
     found = probe(partial(_one_row_each, function), sample)
     if not found.is_rowwise or (found.is_random and is_small):
         return None
     size = asked if asked and not found.is_random else max(1, values // max(width, found.width))
-    return size if size < graph.num_edges else None
+    modules = {*found.modules, *([] if owner is None else owner.modules())}
+    return _Plan(size, modules) if size < graph.num_edges else None
 
 
 def _add_rows(total: Tensor, index: Tensor, rows: Tensor) -> Tensor:
@@ -157,23 +171,25 @@ class _Scatter(Function):
 
 
 def _chunks(
-    graph: Graph, function: Callable[..., Tensor], inputs: EdgeInputs, size: int
+    graph: Graph, function: Callable[..., Tensor], inputs: EdgeInputs, plan: _Plan
 ) -> Iterator[Tensor]:
     # Tables are widened so that their gradients add up in float32.
     tables = [None if per == "edge" else widened(x).contiguous() for per, x in inputs]
-    pieces = [(x if per == "edge" else _end(graph, per)).split(size) for per, x in inputs]
+    pieces = [(x if per == "edge" else _end(graph, per)).split(plan.size) for per, x in inputs]
+    replay = Replay(partial(_one_row_each, function), plan.modules)
 
-    def run(tables: list[Any], *chunk: Tensor) -> tuple[Tensor, list[Any]]:
+    def run(number: int, tables: list[Any], *chunk: Tensor) -> tuple[Tensor, list[Any]]:
         rows, passed_on = list(chunk), list(tables)
         for place, table in enumerate(tables):
             if table is not None:
                 gathered, passed_on[place] = _Gather.apply(table, chunk[place])
                 rows[place] = gathered.to(inputs[place][1].dtype)
-        return _one_row_each(function, *rows), passed_on
+        return replay(number, *rows), passed_on
 
-    step = partial(checkpoint, run, use_reentrant=False) if torch.is_grad_enabled() else run
-    for chunk in zip(*pieces, strict=True):
-        messages, tables = step(tables, *chunk)
+    saving = partial(checkpoint, run, use_reentrant=False)
+    for number, chunk in enumerate(zip(*pieces, strict=True)):
+        with set_checkpoint_early_stop(False):  # so that Replay sees the result
+            messages, tables = (saving if torch.is_grad_enabled() else run)(number, tables, *chunk)
         yield messages
 
 
@@ -193,19 +209,20 @@ def _column(values: Tensor, like: Tensor) -> Tensor:
 
 
 def _extreme(
-    graph: Graph, function: Callable[..., Tensor], inputs: EdgeInputs, size: int, reduce: str
+    graph: Graph, function: Callable[..., Tensor], inputs: EdgeInputs, plan: _Plan, reduce: str
 ) -> Tensor:
     """One pass finds each extreme. For the gradient, a second averages the messages equal to it."""
     best: Any = None
-    has_grad, targets = torch.is_grad_enabled(), _end(graph, "target").split(size)
+    has_grad, targets = torch.is_grad_enabled(), _end(graph, "target").split(plan.size)
     gpus = [graph.device] if graph.device.type == "cuda" else []
-    with torch.no_grad(), torch.random.fork_rng(gpus, enabled=has_grad):
-        for messages, target in zip(_chunks(graph, function, inputs, size), targets, strict=True):
+    # With gradients on, if the second pass has them: some modules round another way without.
+    with torch.random.fork_rng(gpus, enabled=has_grad):
+        for messages, target in zip(_chunks(graph, function, inputs, plan), targets, strict=True):
             if best is None:
                 worst = -torch.inf if reduce == "max" else torch.inf
                 best = messages.new_full((graph.num_targets, *messages.shape[1:]), worst)
             places = _column(target.long(), messages).expand_as(messages)
-            best.scatter_reduce_(0, places, messages, f"a{reduce}")
+            best.scatter_reduce_(0, places, messages.detach(), f"a{reduce}")
     if not has_grad:
         return torch.where(_column(graph.in_degree() > 0, best), best, 0)
 
@@ -214,5 +231,12 @@ def _extreme(
         wins = (messages == best) | messages.isnan()
         return torch.stack([torch.where(wins, messages, 0), wins.to(messages.dtype)], dim=1)
 
-    total, dtype = _sum(graph, _chunks(graph, winners, [("target", best), *inputs], size), size)
+    total, dtype = _sum(
+        graph, _chunks(graph, winners, [("target", best), *inputs], plan), plan.size
+    )
+    if ((total[:, 1] == 0) & _column(graph.in_degree() > 0, best)).any():
+        raise RuntimeError(
+            f"a function of edges must repeat its values exactly for a {reduce} in chunks; "
+            f"pass chunk_size={graph.num_edges} to take all edges at once"
+        )
     return (total[:, 0] / total[:, 1].detach().clamp(min=1)).to(dtype)

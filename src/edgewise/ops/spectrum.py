@@ -31,7 +31,15 @@ def largest_eigenvalue(graph: Graph, weight: Tensor | None, dtype: torch.dtype) 
 
     if weight is None:
         return graph._edges.target.cached(f"lambda max {dtype}", solve)
+    if weight.requires_grad and torch.is_grad_enabled():
+        weight = weight.view_as(weight)
+        weight.register_hook(_refuse_second_derivative)
     return solve()
+
+
+def _refuse_second_derivative(_: Tensor) -> None:
+    if torch.is_grad_enabled():
+        raise RuntimeError("a solved lambda_max has no second derivative by the edge weights")
 
 
 @torch.no_grad()

@@ -12,7 +12,7 @@ from edgewise.data import Dataset, GraphLoader
 from edgewise.models import LAYERS, GraphModel, NodeModel
 from edgewise.tasks.recipes import Recipe
 
-_CLUSTER_SHARE, _MOST_CLUSTERS = 0.15, 256
+_CLUSTER_SHARE, _MOST_CLUSTERS = 0.1, 256
 
 
 class NodeProblem:
