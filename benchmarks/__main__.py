@@ -97,7 +97,7 @@ def compare(workers, case, file):
     times = {name: [result["seconds"]] for name, result in results.items() if result}
     fastest = min((first for name, (first,) in times.items() if name != "edgewise"), default=0)
     rivals = [name for name in times if name == "edgewise" or times[name][0] < 1.5 * fastest]
-    for name in rivals * (ROUNDS - 1):
+    for name in [name for name in rivals if times[name][0] < 2] * (ROUNDS - 1):
         times[name].append(ask(name, workers[name]))
     return {name: results[name] | {"seconds": statistics.median(times[name])} for name in times}
 

@@ -21,8 +21,9 @@ from benchmarks import tasks
 def median_seconds(run, device):
     # A GPU is given several steps at a time, so that its queue stays full as in training.
     batch, wait = (5, torch.cuda.synchronize) if device == "cuda" else (1, lambda: None)
+    run()  # after a pause, a virtual machine is slow to hand out memory
     times, enough = [], time.perf_counter() + (0.3 if device == "cuda" else 0.6)
-    while len(times) < 2 or time.perf_counter() < enough:
+    while time.perf_counter() < enough or len(times) < (2 if sum(times) > 2 else 5):
         wait()
         start = time.perf_counter()
         for _ in range(batch):

@@ -26,7 +26,7 @@ def colors(
         labels: integers to start from, one or one row for each node. Give a tensor for each
             graph, or one for all nodes.
     """
-    return _refined(graphs, labels)[0]
+    return _by_first_appearance(_refined(graphs, labels)[0])
 
 
 def classes(
@@ -36,7 +36,7 @@ def classes(
 
     The arguments are those of `colors`. Classes are numbered in order of first appearance.
     """
-    return _refined(graphs, labels)[1]
+    return _by_first_appearance(_refined(graphs, labels)[1])
 
 
 def _refined(
@@ -50,7 +50,7 @@ def _refined(
     target = torch.cat([graph.target, nodes + graph.graph_index]).cpu()
     start = np.concatenate([_first_colors(graph, labels), np.full(graph.num_graphs, -1)])
     found = refine(Graph(source, target, len(start))._edges, start)
-    return [_by_first_appearance(part).to(graph.device) for part in np.split(found, [nodes])]
+    return list(torch.from_numpy(found.astype(np.int64)).to(graph.device).tensor_split([nodes]))
 
 
 def _first_colors(graph: Graph, labels: Tensor | Iterable[Tensor] | None) -> np.ndarray:
@@ -63,6 +63,6 @@ def _first_colors(graph: Graph, labels: Tensor | Iterable[Tensor] | None) -> np.
     return np.unique(rows.numpy(force=True), return_inverse=True, axis=axis)[1].ravel()
 
 
-def _by_first_appearance(values: np.ndarray) -> Tensor:
-    _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
-    return torch.from_numpy(firsts.argsort().argsort()[inverse])
+def _by_first_appearance(values: Tensor) -> Tensor:
+    _, firsts, inverse = np.unique(values.cpu().numpy(), return_index=True, return_inverse=True)
+    return torch.from_numpy(firsts.argsort().argsort()[inverse]).to(values.device)

@@ -196,13 +196,14 @@ class Graph:
             if not isinstance(graph, Graph):
                 raise TypeError(f"Graph.batch takes graphs, not {type(graph).__name__}")
             graph._refuse_block("Graph.batch")
-            if graph.device != graphs[0].device:
-                raise ValueError(f"graphs are on devices {graphs[0].device} and {graph.device}")
+        sources = [graph._source.index for graph in graphs]
+        if len(devices := {index.device for index in sources}) > 1:
+            raise ValueError(f"graphs are on devices {' and '.join(sorted(map(str, devices)))}")
         *node_starts, num_nodes = accumulate((graph.num_nodes for graph in graphs), initial=0)
         *graph_starts, num_graphs = accumulate((graph.num_graphs for graph in graphs), initial=0)
         checked_count("the number of nodes", num_nodes)
 
-        source = selection.join([graph._source.index for graph in graphs], node_starts)
+        source = selection.join(sources, node_starts)
         target = selection.join([graph._edges.target.index for graph in graphs], node_starts)
         if any(graph._batch for graph in graphs):
             members = selection.join([graph._members.index for graph in graphs], graph_starts)

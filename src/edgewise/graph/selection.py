@@ -1,5 +1,6 @@
 """The index arithmetic behind batches, subgraphs and blocks."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,9 +33,10 @@ def checked_members(
 
 def join(parts: list[Tensor], shifts: list[int]) -> Tensor:
     """The parts end to end, each with its shift added."""
-    joined = torch.cat(parts)
-    lengths = torch.tensor([part.shape[0] for part in parts], device=joined.device)
-    return joined + joined.new_tensor(shifts).repeat_interleave(lengths, output_size=len(joined))
+    # For a long result, torch wakes its threads once for each part, however small.
+    joined = torch.cat([torch.cat(parts[n : n + 128]) for n in range(0, len(parts), 128)])
+    added = np.repeat(np.array(shifts, np.int32), [part.numel() for part in parts])
+    return joined + torch.from_numpy(added).to(joined.device)
 
 
 def numbering(nodes: Tensor, num_nodes: int) -> Tensor:
