@@ -53,7 +53,7 @@ def test_bound_sgc_propagates_once(monkeypatch):
     graph, x = GRAPHS["hubs"](), torch.randn(16, 3)
     model = ew.models.NodeModel("sgc", 3, 1, 2, depth=1)
     run, expected = model.bound_to(graph, x), model(graph, x)
-    monkeypatch.setattr(ew.ops, "propagate", None)
+    monkeypatch.setattr("edgewise.ops.propagate", None)
     assert_close(run(), expected)
 
 

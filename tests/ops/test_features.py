@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import edgewise as ew
+from edgewise import ops
 from tests.helpers import assert_close, assert_same_function, strided_randn
 
 
@@ -98,7 +99,7 @@ def test_fused_batch_norm_matches_torch(shape, dtype):
         torch.nn.init.normal_(parameter)
     theirs, x = copy.deepcopy(ours).double(), strided_randn(*shape, dtype=dtype)
     x = (x + 10 * torch.arange(len(x))[:, None] / len(x) + 30).requires_grad_()
-    outs = ew.ops.batch_norm_relu(x, ours), theirs(x.double()).relu()
+    outs = ops.batch_norm_relu(x, ours), theirs(x.double()).relu()
     assert "BatchNormRelu" in outs[0].grad_fn.name()
 
     def results(out, norm):

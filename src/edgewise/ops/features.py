@@ -52,7 +52,7 @@ def batch_norm_relu(x: Tensor, norm: nn.BatchNorm1d) -> Tensor:
     buffers: Any = norm._buffers
     # Through `data`, as torch's own update counts as no change to what backward has saved.
     buffers["running_mean"].data.lerp_(mean, norm.momentum)
-    buffers["running_var"].data.lerp_(variance * (len(x) / (len(x) - 1)), norm.momentum)
+    buffers["running_var"].data.lerp_(variance, norm.momentum)
     buffers["num_batches_tracked"].add_(1)
     return out
 

@@ -74,18 +74,13 @@ class Dropout(Function):
 
 
 class BatchNormRelu(Function):
-    """Also gives the batch's mean and variance."""
+    """Also gives the batch's mean and unbiased variance."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Any:
-        out, table, variance = kernels_of("numba").batch_norm_relu(x, weight, bias, epsilon)
+        out, table = kernels_of("numba").batch_norm_relu(x, weight, bias, epsilon)
         ctx.save_for_backward(x, weight, bias)
-        ctx.table, ctx.spread, ctx.epsilon, mean = (
-            table,
-            variance + epsilon,
-            epsilon,
-            table[0].clone(),
-        )
+        ctx.table, ctx.epsilon, mean, variance = table, epsilon, table[0], table[-1]
         ctx.mark_non_differentiable(mean, variance)
         return out, mean, variance
 
@@ -99,4 +94,4 @@ class BatchNormRelu(Function):
                 definition, ctx.saved_tensors, ctx.needs_input_grad, grad
             ), None
         x = ctx.saved_tensors[0]
-        return *kernels_of("numba").batch_norm_relu_backward(x, ctx.table, ctx.spread, grad), None
+        return *kernels_of("numba").batch_norm_relu_backward(x, ctx.table, grad), None

@@ -199,3 +199,11 @@ def exp(typing: Any, block: Any) -> Any:
         return call_llvm(builder, f"llvm.exp.{mangled(block.llvm)}", block.llvm, values[0])
 
     return block(block), emit
+
+
+@intrinsic
+def sqrt(typing: Any, block: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, f"llvm.sqrt.{mangled(block.llvm)}", block.llvm, values[0])
+
+    return block(block), emit
