@@ -9,7 +9,7 @@ import torch
 from torch.nn.utils import prune
 
 import edgewise as ew
-from edgewise import nn
+from edgewise import nn, ops
 from tests.helpers import GRAPHS, assert_close, random_graph
 from tests.helpers import smooth_mlp as mlp
 
@@ -28,7 +28,7 @@ class Adapted(torch.nn.Module):
 
 
 def edge_features(graph, x):
-    x = x.to_dense()
+    x = ops.dense(x)
     return (x[graph.source, :2] - 2 * x[graph.target, 1:3]).sin()
 
 
@@ -45,7 +45,7 @@ def first_result(layer, graph, x):
 
 
 def nodes_and_graph(layer, graph, x):
-    state = layer(graph, x, edge_features(graph, x), ew.pool(graph, x.to_dense(), "mean"))
+    state = layer(graph, x, edge_features(graph, x), ew.pool(graph, ops.dense(x), "mean"))
     return state.x + ew.unpool(graph, state.graph_x)
 
 

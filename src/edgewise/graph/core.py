@@ -221,8 +221,8 @@ class Graph:
     def _add_loops(self) -> Graph:
         (nodes,) = self._lacks_loop().nonzero(as_tuple=True)
         ends = torch.cat([self.source, nodes]), torch.cat([self.target, nodes])
-        looped = copy.copy(self)._connect(*ends, self.num_nodes, self.num_targets)
-        looped._parent_edges = None
+        looped = Graph.__new__(Graph)._connect(*ends, self.num_nodes, self.num_targets)
+        looped._batch, looped._parent_nodes = self._batch, self._parent_nodes
         if self._parent is not None:
             looped._parent = self._parent.with_loops()
         return looped
