@@ -47,8 +47,8 @@ class Hierarchy(nn.Module):
         **options: Any,
     ) -> None:
         super().__init__()
-        for name in sorted({"readout", "all_layers", "layer_options"} & set(options)):
-            raise ValueError(f"the layer 'diffpool' has no option {name!r}")
+        if unknown := {"readout", "all_layers", "layer_options"} & set(options):
+            raise ValueError(f"the layer 'diffpool' has no option {min(unknown)!r}")
         if options.get("edge_dim"):
             raise ValueError(_NO_EDGE_FEATURES)
         self.link_weight, self.entropy_weight = link_weight, entropy_weight

@@ -8,11 +8,11 @@ from torch.nn.functional import leaky_relu
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.heads import AttentionLayer
+from edgewise.nn.heads import FusedAttentionLayer
 from edgewise.nn.linear import Linear
 
 
-class GAT(AttentionLayer):
+class GAT(FusedAttentionLayer):
     """Σ α_uv W x_v + b, with α = softmax over N(u) ∪ {u} of LeakyReLU(a₁ᵀW x_u + a₂ᵀW x_v).
 
     Shapes: x is [nodes, in_dim], dense or sparse; the result is [nodes, out_dim].
@@ -45,15 +45,8 @@ class GAT(AttentionLayer):
         self.source_vector, self.target_vector = self._new_vector(), self._new_vector()
         self.edge_vector = self._new_vector() if edge_dim else None
 
-    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
-        if edge_x is not None or self.edge is not None:
-            return super().forward(graph, x, edge_x)
-        options: dict[str, Any] = {
-            "slope": self.slope,
-            "dropout": self._rate(),
-            "self_loops": self.self_loops,
-        }
-        return self._join(ops.gat_attention(graph, *self._project(graph, x), **options))
+    def _fused(self, graph: Graph, x: ops.Features, **options: Any) -> Tensor:
+        return ops.gat_attention(graph, *self._project(graph, x), **options)
 
     def _project(self, graph: Graph, x: ops.Features) -> tuple[Tensor, Tensor, Tensor]:
         """W x, and then a₂ᵀW x and a₁ᵀW x as one product with a block-diagonal matrix."""

@@ -8,11 +8,11 @@ from torch.nn.functional import leaky_relu
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.heads import AttentionLayer
+from edgewise.nn.heads import FusedAttentionLayer
 from edgewise.nn.linear import Linear
 
 
-class GATv2(AttentionLayer):
+class GATv2(FusedAttentionLayer):
     """Σ α_uv W₂x_v + c, with α = softmax over N(u) ∪ {u} of aᵀLeakyReLU(W₁x_u + W₂x_v + b).
 
     Shapes: x is [nodes, in_dim], dense or sparse; the result is [nodes, out_dim].
@@ -46,17 +46,8 @@ class GATv2(AttentionLayer):
         self.score_bias = nn.Parameter(torch.zeros(heads * self.width)) if bias else None
         self.vector = self._new_vector()
 
-    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
-        if edge_x is not None or self.edge is not None:
-            return super().forward(graph, x, edge_x)
-        options: dict[str, Any] = {
-            "slope": self.slope,
-            "dropout": self._rate(),
-            "self_loops": self.self_loops,
-        }
-        return self._join(
-            ops.gatv2_attention(graph, *self._project(graph, x), self.vector, **options)
-        )
+    def _fused(self, graph: Graph, x: ops.Features, **options: Any) -> Tensor:
+        return ops.gatv2_attention(graph, *self._project(graph, x), self.vector, **options)
 
     def _project(self, graph: Graph, x: ops.Features) -> tuple[Tensor, Tensor]:
         sent = self.source(x)

@@ -1,5 +1,7 @@
 """What the attention layers share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -10,7 +12,7 @@ from edgewise.ops.checks import check_edge_features, check_graph, check_rate
 
 
 class AttentionLayer(nn.Module):
-    """Several heads, joined or averaged. A subclass scores edges, and may fuse its `forward`."""
+    """Several heads, joined or averaged. A subclass scores edges."""
 
     def __init__(
         self,
@@ -73,3 +75,19 @@ class AttentionLayer(nn.Module):
         out = heads.mean(1) if self.average_heads else heads.flatten(1)
         # Backward needs `heads`, and the caller may change the result in place.
         return out.clone() if self.bias is None else ops.add_bias(out, self.bias)
+
+
+class FusedAttentionLayer(AttentionLayer):
+    """Scores by a LeakyReLU. Without edge features, one kernel does all and keeps no score."""
+
+    slope: float
+
+    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
+        if edge_x is not None or self.edge is not None:
+            return super().forward(graph, x, edge_x)
+        options = {"slope": self.slope, "dropout": self._rate(), "self_loops": self.self_loops}
+        return self._join(self._fused(graph, x, **options))
+
+    def _fused(self, graph: Graph, x: ops.Features, **options: Any) -> Tensor:
+        """Each head's result, [targets, heads, width]."""
+        raise NotImplementedError
