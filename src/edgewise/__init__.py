@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edgewise import models, nn, wl
-    from edgewise.data import GraphLoader, load_dataset
+    from edgewise.data import Data, GraphLoader, load_dataset, read
     from edgewise.graph import Graph
     from edgewise.ops import (
         aggregate,
@@ -30,10 +30,14 @@ if TYPE_CHECKING:
         targets_of,
         unpool,
     )
+    from edgewise.tasks.fitting import fit
+    from edgewise.tasks.predictor import Predictor, load
 
 __all__ = [
+    "Data",
     "Graph",
     "GraphLoader",
+    "Predictor",
     "aggregate",
     "at_sources",
     "at_targets",
@@ -42,9 +46,11 @@ __all__ = [
     "dropout",
     "edge_dot",
     "edge_softmax",
+    "fit",
     "gat_attention",
     "gatv2_attention",
     "linear",
+    "load",
     "load_dataset",
     "map_edges",
     "mix",
@@ -56,11 +62,17 @@ __all__ = [
     "pool_edges",
     "pool_outer",
     "propagate",
+    "read",
     "targets_of",
     "unpool",
     "wl",
 ]
-_HOMES = {"Graph": "graph", "GraphLoader": "data", "load_dataset": "data"}
+_HOMES = {
+    "Graph": "graph",
+    **dict.fromkeys(["Data", "GraphLoader", "load_dataset", "read"], "data"),
+    **dict.fromkeys(["Predictor", "load"], "tasks.predictor"),
+    "fit": "tasks.fitting",
+}
 
 
 def __getattr__(name: str) -> Any:

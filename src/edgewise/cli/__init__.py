@@ -4,16 +4,19 @@ import sys
 
 import typer
 
-from edgewise.cli.terminal import report_error
+from edgewise._terminal import report_error
+from edgewise.cli.info import info
+from edgewise.cli.predict import predict
 from edgewise.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(train)
+for command in train, predict, info:
+    app.command()(command)
 
 
 @app.callback()
 def _introduction() -> None:
-    """Train graph neural networks."""
+    """From tables, graph files or molecules to predictions, with graph neural networks."""
 
 
 def main() -> None:

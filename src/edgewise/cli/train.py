@@ -1,90 +1,111 @@
 """`edgewise train`."""
 
-from __future__ import annotations
-
-import time
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
-from edgewise.cli.terminal import epoch_progress, say
-from edgewise.tasks.recipes import MODELS, RECIPES
+from edgewise._terminal import report_error
+from edgewise.cli.inputs import with_inputs
+from edgewise.tasks.recipes import FINALISTS, MODELS, TASKS, one_of
+from edgewise.tasks.run_folder import RunFolder, default_folder
 
-if TYPE_CHECKING:
-    from edgewise.data import Dataset
+
+def _option(panel: str, metavar: str, text: str, **details: Any) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=panel, **details)
 
 
+_TASK, _SPLIT, _RUN = "Task", "Split", "Run"
+Columns = list[str] | None
+
+
+@with_inputs
 def train(
-    dataset: Annotated[
-        str, Option(help="A Planetoid, TU or GIN text folder, zip or file, or the built-in karate.")
-    ],
-    model: Annotated[str, Option(help=f"One of {', '.join(MODELS)}.")] = "gcn",
-    seed: Annotated[
-        int,
-        Option(metavar="N", help="Repeats a run. For many graphs, it also picks the test fold."),
-    ] = 0,
-    out: Annotated[
-        Path | None, Option(help="Where results go.", show_default="run, or run-2 if that exists")
+    inputs: dict[str, Any],
+    target: Annotated[
+        Columns, _option(_TASK, "COLUMN", "What to predict. Repeat it for several.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a run in --out.")] = False,
-    epochs: Annotated[
-        int | None, Option(min=1, metavar="N", help="The most epochs.", show_default="by model")
+    task: Annotated[
+        str | None,
+        _option(_TASK, "NAME", f"One of {', '.join(TASKS)}.", show_default="by the target"),
     ] = None,
+    features: Annotated[
+        Columns, _option(_TASK, "COLUMN", "Use only these columns of their tables.")
+    ] = None,
+    ignore: Annotated[Columns, _option(_TASK, "COLUMN", "Columns to leave out.")] = None,
+    categorical: Annotated[
+        Columns, _option(_TASK, "COLUMN", "Columns whose numbers are codes.")
+    ] = None,
+    missing: Annotated[Columns, _option(_TASK, "WORD", "What a target says for no label.")] = None,
+    dimensions: Annotated[int, _option(_TASK, "N", "Of embeddings.")] = 64,
+    split: Annotated[
+        str | None, _option(_SPLIT, "HOW", "random, scaffold, or a column of train, val and test.")
+    ] = None,
+    time: Annotated[
+        str | None, _option(_SPLIT, "COLUMN", "Train on the oldest rows, test on the newest.")
+    ] = None,
+    shares: Annotated[
+        str | None, _option(_SPLIT, "A,B,C", "Of training, validation and test, as in 60,20,20.")
+    ] = None,
+    folds: Annotated[int | None, _option(_SPLIT, "N", "Cross-validate.")] = None,
+    model: Annotated[
+        str | None, _option(_RUN, "NAME", f"One of {', '.join(MODELS)}.", show_default="a search")
+    ] = None,
+    effort: Annotated[
+        str, _option(_RUN, "LEVEL", f"Of the search: {', '.join(FINALISTS)}.")
+    ] = "normal",
+    epochs: Annotated[int | None, _option(_RUN, "N", "The most for each model.", min=1)] = None,
+    seed: Annotated[int, _option(_RUN, "N", "Repeats a run, and picks the split.")] = 0,
     device: Annotated[
-        str | None, Option(help="cpu, cuda, cuda:1, ...", show_default="a GPU if there is one")
+        str | None, _option(_RUN, "NAME", "cpu, cuda, cuda:1, ...", show_default="a GPU if any")
     ] = None,
+    out: Annotated[
+        Path | None, _option(_RUN, "FOLDER", "Where results go.", show_default="run, run-2, ...")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a run in --out.", rich_help_panel=_RUN)
+    ] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with an unfinished run.", rich_help_panel=_RUN)
+    ] = False,
 ) -> None:
-    """Classify nodes or whole graphs, and write metrics.json and predictions.csv."""
-    model = model.lower()
-    if model not in MODELS:
-        raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
+    """Train a model, and write it with its predictions, scores and report."""
+    # What can be refused without torch is refused at once.
+    model = model and one_of("model", model, MODELS)
+    if out is not None:
+        RunFolder(out, overwrite, resume)
 
-    from edgewise.data import load_dataset
-    from edgewise.tasks import training
-    from edgewise.tasks.devices import choose_device
-    from edgewise.tasks.run_folder import staged_run, write_run
+    import edgewise as ew
 
-    chosen, data = choose_device(device), load_dataset(dataset, seed)
-    if model not in RECIPES[data.per]:
-        raise ValueError(
-            f"{model} classifies whole graphs, and {data.name!r} has classes for nodes"
+    data = ew.read(**inputs)
+    names = {name for table in data.tables.values() for name in table}
+    target, features, ignore, categorical = (
+        _parted(each, names) for each in (target, features, ignore, categorical)
+    )
+    run = RunFolder(out or default_folder(resume), overwrite, resume)
+    try:
+        ew.fit(
+            data, target, task=task, model=model, effort=effort,
+            features=features, ignore=ignore, categorical=categorical, missing=missing,
+            split=split, time=time, shares=_shares(shares), folds=folds,
+            dimensions=dimensions, epochs=epochs, seed=seed, device=device,
+            out=run.path, overwrite=overwrite, resume=resume,
+        )  # fmt: skip
+    except KeyboardInterrupt:
+        advice = "; to go on, repeat the command with --resume" if run.checkpoint.exists() else ""
+        report_error(f"interrupted{advice}")
+        raise Exit(130) from None
+
+
+def _parted(given: Columns, names: set[str]) -> list[str]:
+    """Commas part columns, except inside a column's own name."""
+    return [name for text in given or [] for name in ([text] if text in names else text.split(","))]
+
+
+def _shares(text: str | None) -> list[float] | None:
+    try:
+        return (
+            None if text is None else [float(share) for share in text.replace("/", ",").split(",")]
         )
-    recipe = RECIPES[data.per][model]
-    recipe = replace(recipe, epochs=epochs or recipe.epochs)
-    with staged_run(out, overwrite) as (folder, staging):
-        _describe(data, model)
-        start = time.perf_counter()
-        with epoch_progress(recipe.epochs) as show:
-            outcome = training.train(
-                data, model, recipe, seed, chosen,
-                lambda epoch, score: show(epoch, f"validation accuracy {score.accuracy:.1%}"),
-            )  # fmt: skip
-        seconds = time.perf_counter() - start
-        write_run(staging, data, outcome, {"model": model, "seed": seed, "device": str(chosen)})
-    say(
-        f"Trained {model} on {chosen} for {outcome.epochs} epochs in {seconds:.1f} s, "
-        f"and kept epoch {outcome.best_epoch} for its validation loss."
-    )
-    say("Accuracy: " + ", ".join(f"{part} {s.accuracy:.1%}" for part, s in outcome.scores.items()))
-    say(f"Wrote {folder / 'metrics.json'} and {folder / 'predictions.csv'}")
-
-
-def _describe(data: Dataset, model: str) -> None:
-    from edgewise.tasks.problems import reads_edges
-
-    pairs = int((data.graph.source < data.graph.target).sum())
-    loops = data.graph.num_edges - 2 * pairs
-    edges = f"{pairs:,} edges" + (f" and {loops:,} loops" if loops else "")
-    if data.merged_edges:
-        edges += f" ({data.merged_edges:,} repeated entries merged)"
-    graphs = f"{data.graph.num_graphs:,} graphs, " if data.per == "graph" else ""
-    say(
-        f"{data.name}: {graphs}{data.graph.num_nodes:,} nodes, {edges}, "
-        f"{data.x.shape[1]:,} features, {len(data.classes)} classes"
-    )
-    if data.edge_x is not None:
-        use = "reads" if reads_edges(model) else "does not read"
-        say(f"Edges have {data.edge_x.shape[1]:,} features, which {model} {use}.")
-    say("Split: " + ", ".join(f"{len(nodes):,} {part}" for part, nodes in data.split.items()))
+    except ValueError:
+        raise ValueError(f"--shares takes three numbers, such as 60,20,20, not {text!r}") from None

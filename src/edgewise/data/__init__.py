@@ -1,7 +1,8 @@
-"""Data sets, their readers, and batches."""
+"""Readers, features, splits and batches."""
 
-from edgewise.data.catalog import load_dataset
-from edgewise.data.dataset import UNLABELLED, Dataset
+from edgewise.data.dataset import Dataset, load_dataset
+from edgewise.data.graph_data import Data
 from edgewise.data.loader import Batch, GraphLoader
+from edgewise.data.readers.reading import read
 
-__all__ = ["UNLABELLED", "Batch", "Dataset", "GraphLoader", "load_dataset"]
+__all__ = ["Batch", "Data", "Dataset", "GraphLoader", "load_dataset", "read"]

@@ -1,10 +1,16 @@
-"""Nodes or whole graphs that are to be classified."""
+"""`ew.load_dataset`: a benchmark as tensors, for those who write their own training loop."""
 
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
+import numpy as np
+import torch
 from torch import Tensor
 
+from edgewise.data.graph_data import Level
+from edgewise.data.preparation import ColumnPlan, prepare
+from edgewise.data.readers.reading import read
+from edgewise.data.split_plan import SplitPlan
 from edgewise.graph import Graph
 
 UNLABELLED = -1
@@ -15,10 +21,30 @@ class Dataset:
     name: str
     graph: Graph  # undirected: each pair is there in both directions. Many graphs are one batch
     x: Tensor  # [nodes, features], dense or sparse
-    labels: Tensor  # a place in `classes`, or UNLABELLED
-    classes: list[str]
+    edge_x: Tensor | None
+    labels: Tensor  # a place in `classes`, or UNLABELLED; without classes, [rows, targets] with NaN
+    classes: list[str]  # none for numbers, or for several targets
     split: dict[str, Tensor]  # the labelled members of "train", "validation" and "test"
-    per: Literal["node", "graph"] = "node"  # what has a label
-    edge_x: Tensor | None = None
-    merged_edges: int = 0  # repeated entries that the reader left out
-    first_id: int = 0  # what the files call the first node or graph
+    per: Level  # what has a label
+
+
+def load_dataset(name_or_path: str | Path, seed: int = 0) -> Dataset:
+    """What `ew.read` takes as a data set, if it has labels. `seed` picks the split."""
+    prepared = prepare(read(name_or_path), None, ColumnPlan(), SplitPlan(seed=seed))
+    inputs, truth = prepared.inputs, prepared.truth
+    classes = (len(prepared.targets) == 1 and prepared.targets[0].classes) or []
+    labels = (
+        np.nan_to_num(truth[:, 0], nan=UNLABELLED).astype(np.int64)
+        if classes
+        else truth.astype(np.float32)
+    )
+    return Dataset(
+        inputs.data.name,
+        inputs.graph,
+        inputs.x,
+        inputs.edge_x,
+        torch.from_numpy(labels),
+        classes,
+        {part: torch.from_numpy(rows) for part, rows in prepared.split.items()},
+        prepared.per,
+    )

@@ -40,8 +40,10 @@ class _Flat(nn.Module):
         self.set2set = Set2Set(width) if self.readout == "set2set" else None
         self.out_dim = width if self.set2set is None else 2 * width
 
-    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None) -> tuple[Any, Tensor]:
-        states, out = self.stack.states(graph, x, edge_x)
+    def forward(
+        self, graph: Graph, x: ops.Features, edge_x: Tensor | None, weight: Tensor | None
+    ) -> tuple[Any, Tensor]:
+        states, out = self.stack.states(graph, x, edge_x, weight)
         read = [ops.dense(h) for h in (states if self.all_layers else states[-1:])]
         if self.set2set is not None:
             out = self.set2set(graph, torch.cat(read, dim=1))
@@ -53,7 +55,8 @@ class _Flat(nn.Module):
 class GraphModel(nn.Module):
     """`depth` layers, each with its norm and activation, then a readout and a small MLP.
 
-    Called as `model(graph, x, edge_x=None)` on a batch. Dropout acts between layers and in the MLP.
+    Called as `model(graph, x, edge_x=None, weight=None)` on a batch. Dropout acts between layers
+    and in the MLP.
 
     Args:
         layer: a name from `LAYERS`, or "diffpool".
@@ -88,12 +91,22 @@ class GraphModel(nn.Module):
         hidden = Linear(self.body.out_dim, hidden_dim), nn.ReLU(), nn.Dropout(dropout)
         self.head = nn.Sequential(*hidden, Linear(hidden_dim, out_dim))
 
-    def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
-        return self.with_side_loss(graph, x, edge_x)[0]
+    def forward(
+        self,
+        graph: Graph,
+        x: ops.Features,
+        edge_x: Tensor | None = None,
+        weight: Tensor | None = None,
+    ) -> Tensor:
+        return self.with_side_loss(graph, x, edge_x, weight)[0]
 
     def with_side_loss(
-        self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None
+        self,
+        graph: Graph,
+        x: ops.Features,
+        edge_x: Tensor | None = None,
+        weight: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The result, and what to add to the task's loss: DiffPool's two terms, or else 0."""
-        summary, loss = self.body(graph, x, edge_x)
+        summary, loss = self.body(graph, x, edge_x, weight)
         return self.head(summary), loss

@@ -25,7 +25,7 @@ class _MeanNetwork(Stack):
         weight = next(self.parameters()).new_ones(graph.num_edges) if weight is None else weight
         # Dividing by a nearly empty cluster's degree would make its gradient explode.
         shares = weight / ops.at_targets(graph, ops.collect(graph, weight).clamp(min=1))
-        return self._run(graph, x, shares)[0][-1]
+        return self.states(graph, x, None, shares)[0][-1]
 
 
 class Hierarchy(nn.Module):
@@ -64,11 +64,11 @@ class Hierarchy(nn.Module):
         self.out_dim = (len(self.levels) + 1) * hidden_dim
 
     def forward(
-        self, graph: Graph, x: ops.Features, edge_x: Tensor | None
+        self, graph: Graph, x: ops.Features, edge_x: Tensor | None, weight: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         if edge_x is not None:
             raise ValueError(_NO_EDGE_FEATURES)
-        weight, summaries, loss = None, [], next(self.parameters()).new_zeros(())
+        summaries, loss = [], next(self.parameters()).new_zeros(())
         for level in self.levels:
             coarse = level(graph, x, weight)
             summaries.append(ops.pool(graph, coarse.embedding, "max"))

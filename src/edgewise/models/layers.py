@@ -20,6 +20,7 @@ class Kind(NamedTuple):
 
     build: Callable[..., nn.Module]
     takes: tuple[str, ...] = ()
+    is_weighted: bool = False  # whether it is called as `layer(graph, x, weight)`
 
 
 def choose(what: str, name: Any, choices: Mapping[Any, T]) -> T:
@@ -114,10 +115,10 @@ def _graph_network(
 _HEADS, _MLP = ("heads", "average_heads"), ("hidden_dim", "edge_dim")
 
 LAYERS = {
-    "gcn": Kind(layers.GCN),
-    "sgc": Kind(layers.SGC),
-    "multihop": Kind(layers.MultiHop),
-    "chebyshev": Kind(layers.Chebyshev),
+    "gcn": Kind(layers.GCN, is_weighted=True),
+    "sgc": Kind(layers.SGC, is_weighted=True),
+    "multihop": Kind(layers.MultiHop, is_weighted=True),
+    "chebyshev": Kind(layers.Chebyshev, is_weighted=True),
     "monet": Kind(layers.MoNet),
     "sage": Kind(layers.SAGE),
     "sage-pool": Kind(partial(layers.SAGE, aggregator="pool")),
@@ -126,7 +127,7 @@ LAYERS = {
     "gatv2": Kind(layers.GATv2, (*_HEADS, "edge_dim")),
     "dot-product": Kind(partial(layers.DotProductAttention, self_loops=True), _HEADS),
     "mpnn": Kind(_ProjectedMPNN, _MLP),
-    "convolutional": Kind(_convolutional),
+    "convolutional": Kind(_convolutional, is_weighted=True),
     "attentional": Kind(_attentional, _MLP),
     "message-passing": Kind(partial(_message_passing, layers.MessagePassing, reduce="mean"), _MLP),
     "interaction": Kind(partial(_message_passing, layers.InteractionNetwork), _MLP),

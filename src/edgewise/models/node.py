@@ -18,19 +18,25 @@ class NodeModel(Stack):
 
     It is `depth` layers with norm, activation and dropout between them; `Stack` has the options.
     x is dense or sparse. In place of the graph it takes a list of blocks, one for each layer and
-    the first layer's first; `edge_x` is then the parent's.
+    the first layer's first; `edge_x` and `weight` are then the parent's.
     """
 
     def forward(
-        self, graph: Graph | Sequence[Graph], x: ops.Features, edge_x: Tensor | None = None
+        self,
+        graph: Graph | Sequence[Graph],
+        x: ops.Features,
+        edge_x: Tensor | None = None,
+        weight: Tensor | None = None,
     ) -> Tensor:
-        return self.states(graph, x, edge_x)[0][-1]
+        return self.states(graph, x, edge_x, weight)[0][-1]
 
-    def bound_to(self, graph: Graph, x: Tensor) -> Callable[[], Tensor]:
+    def bound_to(
+        self, graph: Graph, x: Tensor, edge_x: Tensor | None = None, weight: Tensor | None = None
+    ) -> Callable[[], Tensor]:
         """The model on inputs that will not change. A lone SGC layer propagates now, and once."""
         first = self.layers[0]
         is_sgc = isinstance(first, SGC) and len(self.layers) == 1 and not self.input_dropout
         if is_sgc and not (ops.is_sparse(x) and x.numel() > _MOST_SMOOTHED_VALUES):
             assert isinstance(first, SGC)
-            return partial(first.linear, first.smooth(graph, x))
-        return partial(self, graph, x)
+            return partial(first.linear, first.smooth(graph, x, weight))
+        return partial(self, graph, x, edge_x, weight)

@@ -14,7 +14,7 @@ from edgewise.nn import GraphState, Linear, VirtualNode
 from edgewise.nn.user_modules import run_steps
 from edgewise.ops.checks import check_at_least, check_rate
 
-_NORMS = {None: nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+NORMS = {None: nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 _ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU, "tanh": nn.Tanh}
 
 
@@ -54,7 +54,7 @@ class Stack(nn.Module):
         layer_options: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        kind, make_norm = choose("layer", layer, LAYERS), choose("norm", norm, _NORMS)
+        kind, make_norm = choose("layer", layer, LAYERS), choose("norm", norm, NORMS)
         check_at_least(1, depth=depth)
         check_rate(dropout)
         check_rate(input_dropout)
@@ -63,7 +63,7 @@ class Stack(nn.Module):
         if edge_dim and "edge_dim" not in kind.takes:
             raise ValueError(f"the layer {layer!r} reads no edge features")
         self.dropout, self.input_dropout, self.l2_normalize = dropout, input_dropout, l2_normalize
-        self.edge_dim = edge_dim
+        self.edge_dim, self.is_weighted = edge_dim, kind.is_weighted
         self.activation = choose("activation", activation, _ACTIVATIONS)()
 
         widths = [in_dim] + [hidden_dim] * (depth if out_dim is None else depth - 1)
@@ -89,7 +89,11 @@ class Stack(nn.Module):
             later.start.requires_grad_(False)  # it is handed the state instead
 
     def states(
-        self, graph: Graph | Sequence[Graph], x: ops.Features, edge_x: Tensor | None
+        self,
+        graph: Graph | Sequence[Graph],
+        x: ops.Features,
+        edge_x: Tensor | None,
+        weight: Tensor | None = None,
     ) -> tuple[list[Any], Tensor | None]:
         """The input and each layer's result, and the virtual node's last state."""
         if (edge_x is None) == bool(self.edge_dim):
@@ -97,24 +101,22 @@ class Stack(nn.Module):
             raise ValueError(
                 f"this model was built with edge_dim={self.edge_dim}, and {given} edge_x"
             )
-        return self._run(graph, x, edge_x)
-
-    def _run(
-        self, graph: Graph | Sequence[Graph], x: ops.Features, edge_x: Tensor | None
-    ) -> tuple[list[Any], Tensor | None]:
+        if weight is not None and not self.is_weighted:
+            raise ValueError("this model's layers take no edge weights")
+        per_edge = weight if edge_x is None else edge_x  # no layer takes both
         is_blocks = isinstance(graph, list | tuple)
         graphs: Any = graph if is_blocks else [graph] * len(self.layers)
         if len(graphs) != len(self.layers):
             raise ValueError(f"{len(self.layers)} layers need as many blocks, not {len(graphs)}")
         states, virtual = [x], None
-        carried = [] if edge_x is None else [edge_x]
+        carried = [] if per_edge is None else [per_edge]
         for number, layer in enumerate(self.layers):
             x = ops.dropout(
                 states[-1], self.dropout if number else self.input_dropout, self.training
             )
             block = graphs[number]
-            if is_blocks and edge_x is not None and block.parent_edges is not None:
-                carried = [edge_x[block.parent_edges]]
+            if is_blocks and per_edge is not None and block.parent_edges is not None:
+                carried = [per_edge[block.parent_edges]]
             h = layer(block, x, *carried)
             if isinstance(h, GraphState):
                 h, *carried = h

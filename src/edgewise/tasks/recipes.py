@@ -1,18 +1,25 @@
 """How each named model is built and trained. Imports nothing heavy, for `--help`'s sake."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Recipe:
-    model: dict[str, Any]  # arguments of NodeModel or GraphModel
+    model: dict[str, Any]  # the model's arguments
     learning_rate: float
     weight_decay: float
     decay_first_layer_only: bool = False
     epochs: int = 1000
     patience: int = 100
     batch_size: int = 32  # graphs
+    name: str = ""
+    family: str = "stack"  # NodeModel or GraphModel; or "network", or "own" for a user's module
+    extras: tuple[str, ...] = ()  # inputs that derive from the graph, as `Feed` names them
+    anneals: bool = False  # AdamW with warm-up and cosine decay, and not Adam at one rate
+    check_every: int = 1  # epochs
+    stops_on: str = "loss"  # of validation; or its "error", which overconfidence spoils less
 
 
 def _model(hidden_dim: int, dropout: float, **options: Any) -> dict[str, Any]:
@@ -65,3 +72,15 @@ _FOR_GRAPHS = dict.fromkeys(_FOR_NODES, _for_graphs(residual=True)) | {
 
 RECIPES = {"node": _FOR_NODES, "graph": _FOR_GRAPHS}
 MODELS = list(_FOR_GRAPHS)
+TASKS = ["classification", "regression", "links", "embeddings"]
+FINALISTS = {
+    "low": 1,
+    "normal": 3,
+    "high": 5,
+}  # for each effort, the most models that train in full
+
+
+def one_of(what: str, name: str, choices: Collection[str]) -> str:
+    if name.lower() not in choices:
+        raise ValueError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+    return name.lower()

@@ -1,75 +1,86 @@
 """The folder that a run leaves behind."""
 
-import csv
 import itertools
-import json
-import tempfile
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from edgewise.data import Dataset
-from edgewise.tasks.training import Outcome
+from edgewise.tasks.storage import UNFINISHED, put_in_place, staging
 
-FORMAT_VERSION = 1
-_FILES = "predictions.csv", "metrics.json"
-
-
-def _new_folder() -> Path:
-    """The first of run, run-2, ... that is free. Creating it is what claims it."""
-    for number in itertools.count(1):
-        folder = Path("run" if number == 1 else f"run-{number}")
-        with suppress(FileExistsError):
-            folder.mkdir()
-            break
-    return folder
+CHECKPOINT = "checkpoint.safetensors"
+# In the order that they are put in place. With the last, the folder holds a model.
+FILES = (
+    "predictions.csv",
+    "split.csv",
+    "report.html",
+    "metrics.json",
+    "weights.safetensors",
+    "model.json",
+)
 
 
-@contextmanager
-def staged_run(folder: Path | None, overwrite: bool) -> Iterator[tuple[Path, Path]]:
-    """The run's folder, and one inside it to write to.
-
-    An unusable folder is refused before the work starts. The files move into place only when
-    all are whole, so a failure leaves an earlier run as it was.
-    """
-    is_new = folder is None or not folder.exists()
-    folder = folder or _new_folder()
-
-    def refuse_earlier_run() -> None:
-        if not overwrite and any((folder / name).exists() for name in _FILES):
+def default_folder(resume: bool) -> Path:
+    """The first of run, run-2, ... that is free, or to resume, the latest that is unfinished."""
+    if resume:
+        found = [*Path().glob(f"run/{CHECKPOINT}"), *Path().glob(f"run-[0-9]*/{CHECKPOINT}")]
+        if not found:
             raise ValueError(
-                f"{str(folder)!r} already holds a run; choose another --out, or pass --overwrite"
+                "there is no unfinished run here to resume; name its folder with --out"
+            )
+        return max(found, key=lambda path: path.stat().st_mtime).parent
+    names = (Path("run" if number == 1 else f"run-{number}") for number in itertools.count(1))
+    return next(folder for folder in names if not folder.exists())
+
+
+class RunFolder:
+    """An unusable folder is refused at once, before any work is done."""
+
+    def __init__(self, path: str | Path, overwrite: bool, resume: bool = False) -> None:
+        self.path = Path(path).expanduser()
+        self.checkpoint = self.path / CHECKPOINT
+        if self.path.is_file():
+            raise ValueError(f"{str(self.path)!r} is a file, and --out names a folder")
+        is_unfinished = self.checkpoint.exists()
+        if is_unfinished and not (resume or overwrite):
+            raise ValueError(
+                f"{str(self.path)!r} holds an unfinished run; pass --resume to go on with it, "
+                "or --overwrite to start again"
+            )
+        # A checkpoint beside an earlier run shows that its replacement was asked for.
+        self._may_replace = overwrite or is_unfinished
+        self._refuse_earlier_run()
+
+    def _refuse_earlier_run(self) -> None:
+        if not self._may_replace and any((self.path / name).exists() for name in FILES):
+            raise ValueError(
+                f"{str(self.path)!r} already holds a run; choose another --out, or pass --overwrite"
             )
 
-    if folder.is_file():
-        raise ValueError(f"{str(folder)!r} is a file, and --out names a folder")
-    refuse_earlier_run()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as staging:
-            yield folder, Path(staging)
-            refuse_earlier_run()  # another may have finished meanwhile
-            for name in _FILES:
-                (Path(staging) / name).replace(folder / name)
-    finally:
-        if is_new:
-            with suppress(OSError):  # it goes only if it is empty
-                folder.rmdir()
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Makes the folder, and takes a new one away again if nothing comes of the run."""
+        is_new = not self.path.exists()
+        with staging(self.path):  # which shows that it can be written to
+            pass
+        try:
+            yield
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    self.path.rmdir()
 
-
-def write_run(folder: Path, data: Dataset, outcome: Outcome, settings: dict[str, Any]) -> None:
-    with (folder / "predictions.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["id", "prediction", *(f"probability_{name}" for name in data.classes)])
-        for number, row in enumerate(outcome.probabilities.numpy(), data.first_id):
-            writer.writerow([number, data.classes[row.argmax()], *row])
-    metrics = {
-        "format_version": FORMAT_VERSION,
-        "dataset": data.name,
-        **settings,
-        "epochs": outcome.epochs,
-        "best_epoch": outcome.best_epoch,
-        **{part: score._asdict() for part, score in outcome.scores.items()},
-    }
-    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n", "utf-8")
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Where to write. The files move into place only when all are whole."""
+        with staging(self.path) as folder:
+            yield folder
+            self._refuse_earlier_run()  # another may have finished meanwhile
+            for name in FILES:
+                if (folder / name).exists():
+                    put_in_place(folder / name, self.path / name)
+                else:
+                    (self.path / name).unlink(missing_ok=True)
+        self.checkpoint.unlink(missing_ok=True)
+        for killed in self.path.glob(f"{UNFINISHED}*"):
+            shutil.rmtree(killed, ignore_errors=True)

@@ -1,84 +1,134 @@
-"""The training loop."""
+"""The training loop, which can stop after any epoch and go on as if it had not."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from edgewise.data import Dataset
-from edgewise.tasks.problems import GraphProblem, NodeProblem
+from edgewise.tasks.member import OwnModel, copied_state
+from edgewise.tasks.problems.labelled import Labelled
+from edgewise.tasks.problems.pairs import Pairs
 from edgewise.tasks.recipes import Recipe
 
-
-class Score(NamedTuple):
-    loss: float
-    accuracy: float
+Task = Labelled | Pairs
+_WARM_UP = 0.05  # of the epochs
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """Of the model as it was at `best_epoch`."""
-
-    probabilities: Tensor
-    scores: dict[str, Score]
-    best_epoch: int
-    epochs: int
+class Check(NamedTuple):
+    epoch: int
+    training_loss: float
+    loss: float  # on validation, as is `error`
+    error: float
 
 
-def train(
-    data: Dataset,
-    layer: str,
-    recipe: Recipe,
-    seed: int,
-    device: torch.device,
-    on_epoch: Callable[[int, Score], None] = lambda epoch, validation: None,
-) -> Outcome:
-    """Train until the validation loss has not fallen for `recipe.patience` epochs."""
-    torch.manual_seed(seed % 2**64)
-    problem = (NodeProblem if data.per == "node" else GraphProblem)(data, layer, recipe, device)
-    model, held_out = problem.model, data.split["validation"]
-    optimizer, state = _optimizer(model, recipe), list(model.state_dict().values())
+class Trial:
+    """One recipe in training. It has random numbers of its own, and leaves torch's alone."""
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int, own: OwnModel | None = None) -> None:
+        self.task, self.recipe, self.epoch = task, recipe, 0
+        self.history: list[Check] = []
+        self._best_state: dict[str, Tensor] = {}
+        self._gpus = [task.feed.device] if task.feed.device.type == "cuda" else []
+        self._chance = [
+            torch.Generator(d).manual_seed(seed % 2**64).get_state() for d in ["cpu", *self._gpus]
+        ]
+        with self._own_chance():
+            self.problem = task.problem(recipe, own)
+            self.model = self.problem.model
+            if recipe.family == "own":  # lazy modules take their shapes from a first call
+                self.evaluate("validation")
+        self._optimizer = _optimizer(self.model, recipe)
+
+    @contextmanager
+    def _own_chance(self) -> Iterator[None]:
+        with torch.random.fork_rng(self._gpus):
+            torch.set_rng_state(self._chance[0])
+            for gpu in self._gpus:
+                torch.cuda.set_rng_state(self._chance[-1], gpu)
+            yield
+            self._chance = [torch.get_rng_state(), *map(torch.cuda.get_rng_state, self._gpus)]
+
+    def best(self, up_to: float = math.inf) -> Check | None:
+        """None if validation never gave a finite figure."""
+        checks = (c for c in self.history if c.epoch <= up_to and math.isfinite(c.loss + c.error))
+        return min(checks, key=lambda c: (getattr(c, self.recipe.stops_on), c.loss), default=None)
+
+    def run(self, until: int, after_check: Callable[["Trial"], None]) -> None:
+        """Stops early once validation has not improved for `recipe.patience` epochs."""
+        recipe, best = self.recipe, self.best()
+        while self.epoch < until and self.epoch - (best.epoch if best else 0) < recipe.patience:
+            with self._own_chance():
+                for _ in range(min(recipe.check_every, until - self.epoch)):
+                    training_loss = self._train_epoch()
+                answers, loss = self.evaluate("validation")
+            self.history.append(Check(self.epoch, training_loss, loss, self.task.error(answers)))
+            if (best := self.best()) is self.history[-1]:
+                self._best_state = copied_state(self.model)
+            after_check(self)
+
+    @torch.enable_grad()
+    def _train_epoch(self) -> float:
+        self.epoch += 1
+        if self.recipe.anneals:
+            done = (self.epoch - 0.5) / self.recipe.epochs
+            share = min(1, done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+            for group in self._optimizer.param_groups:
+                group["lr"] = self.recipe.learning_rate * share
+        self.model.train()
+        losses = []
+        for loss in self.problem.losses():
+            loss.backward()
+            self._optimizer.step()
+            self._optimizer.zero_grad()
+            losses.append(loss.detach())
+        return float(sum(losses) / len(losses)) if losses else math.nan
 
     @torch.no_grad()
-    def predict(members: Tensor) -> Tensor:
-        model.eval()
-        return problem.logits(members).cpu()
+    def evaluate(self, part: str) -> tuple[Tensor, float]:
+        self.model.eval()
+        return self.problem.evaluate(part)
 
-    best_loss, best_epoch, best_state = math.inf, 0, None
-    for epoch in range(1, recipe.epochs + 1):
-        model.train()
-        for loss in problem.losses():
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-        validation = _score(predict(held_out), data.labels[held_out])
-        on_epoch(epoch, validation)
-        if validation.loss < best_loss:
-            best_loss, best_epoch, best_state = validation.loss, epoch, [t.clone() for t in state]
-        elif epoch - best_epoch >= recipe.patience:
-            break
-    if best_state is None:
-        raise ValueError("training failed: the validation loss was never finite")
-    for tensor, best in zip(state, best_state, strict=True):
-        tensor.copy_(best)
-    logits = predict(torch.arange(len(data.labels)))
-    scores = {part: _score(logits[rows], data.labels[rows]) for part, rows in data.split.items()}
-    return Outcome(logits.softmax(1), scores, best_epoch, epoch)
+    def rewind(self) -> None:
+        """To the best epoch. Training cannot go on from there."""
+        self.model.load_state_dict(self._best_state)
+
+    def snapshot(self) -> dict[str, Tensor]:
+        moments = self._optimizer.state_dict()["state"]
+        return {
+            "history": torch.tensor(self.history, dtype=torch.float64),
+            **{f"chance/{place}": state for place, state in enumerate(self._chance)},
+            **{f"model/{name}": tensor for name, tensor in self.model.state_dict().items()},
+            **{f"best/{name}": tensor for name, tensor in self._best_state.items()},
+            **{
+                f"moments/{n}/{name}": t
+                for n, state in moments.items()
+                for name, t in state.items()
+            },
+        }
+
+    def restore(self, snapshot: dict[str, Tensor]) -> None:
+        self.history = [Check(int(epoch), *rest) for epoch, *rest in snapshot["history"].tolist()]
+        self.epoch = self.history[-1].epoch if self.history else 0
+        self._chance = [snapshot.get(f"chance/{n}", state) for n, state in enumerate(self._chance)]
+        self.model.load_state_dict(under("model", snapshot))
+        self._best_state = under("best", snapshot)
+        state = self._optimizer.state_dict()
+        numbers = {int(name.split("/")[0]) for name in under("moments", snapshot)}
+        state["state"] = {number: under(f"moments/{number}", snapshot) for number in numbers}
+        self._optimizer.load_state_dict(state)
 
 
-def _score(logits: Tensor, truth: Tensor) -> Score:
-    right = int((logits.argmax(1) == truth).sum())
-    return Score(cross_entropy(logits, truth).item(), right / len(truth))
+def under(prefix: object, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
 def _optimizer(model: Any, recipe: Recipe) -> torch.optim.Optimizer:
     decayed = list((model.layers[0] if recipe.decay_first_layer_only else model).parameters())
     others = [p for p in model.parameters() if all(p is not q for q in decayed)]
     groups: list[dict[str, Any]] = [{"params": decayed}, {"params": others, "weight_decay": 0.0}]
-    return torch.optim.Adam(
-        groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-    )
+    kind = torch.optim.AdamW if recipe.anneals else torch.optim.Adam
+    return kind(groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)

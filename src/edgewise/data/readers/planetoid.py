@@ -1,16 +1,13 @@
 """The Planetoid format of Yang, Cohen and Salakhutdinov 2016: Cora, Citeseer and Pubmed."""
 
-import warnings
-
 import numpy as np
 import scipy.sparse
-import torch
 
-from edgewise.data.dataset import UNLABELLED, Dataset
-from edgewise.data.files import File, require
-from edgewise.data.numbers import read_numbers
-from edgewise.data.pickles import read_pickle
-from edgewise.graph import Graph
+from edgewise.data.graph_data import Data
+from edgewise.data.readers.files import File, require
+from edgewise.data.readers.numbers import read_numbers
+from edgewise.data.readers.pickles import read_pickle
+from edgewise.data.table import Column, Table
 
 _PARTS = "allx", "ally", "tx", "ty", "y", "graph", "test.index"
 _VALIDATION_NODES = 500
@@ -21,7 +18,7 @@ def is_planetoid(file: File) -> bool:
     return file.path.match("ind.*.graph")
 
 
-def read_planetoid(main: File, near: dict[str, File]) -> Dataset:
+def read_planetoid(main: File, near: dict[str, File]) -> Data:
     """With the public split, and with each row of features scaled to sum 1.
 
     `allx` and `ally` describe the first nodes, and `tx` and `ty` those listed in `test.index`.
@@ -56,7 +53,7 @@ def read_planetoid(main: File, near: dict[str, File]) -> Dataset:
     _check_range(files["graph"], [node for pair in pairs for node in pair], 0, num_nodes)
 
     nodes = np.array([*range(first), *test], np.int64)
-    labels = np.full(num_nodes, UNLABELLED)
+    labels = np.full(num_nodes, np.nan)
     labels[nodes] = np.concatenate([_labels(files["ally"], ally), _labels(files["ty"], ty)])
     validation = np.arange(y.shape[0], min(y.shape[0] + _VALIDATION_NODES, first))
     parts = {
@@ -64,20 +61,20 @@ def read_planetoid(main: File, near: dict[str, File]) -> Dataset:
         "validation": validation,
         "test": np.sort(nodes[first:]),
     }
-    split = {part: torch.from_numpy(ids[labels[ids] != UNLABELLED]) for part, ids in parts.items()}
+    split = {part: ids[~np.isnan(labels[ids])] for part, ids in parts.items()}
     for part, ids in split.items():
         if not len(ids):
             raise ValueError(f"{name!r} has no labelled nodes for the {part} set")
 
-    distinct = np.array(list(dict.fromkeys(pairs)), np.int64).reshape(-1, 2)
-    return Dataset(
+    x = _features(scipy.sparse.vstack([allx, tx]), nodes, num_nodes)
+    columns = {"words": Column(x, kind="ready"), "label": Column(labels, kind="category")}
+    return Data(
         name,
-        Graph(distinct[:, 0], distinct[:, 1], num_nodes).to_undirected(),
-        _features(scipy.sparse.vstack([allx, tx]), nodes, num_nodes),
-        torch.from_numpy(labels),
-        [str(label) for label in range(ally.shape[1])],
-        split,
-        merged_edges=len(pairs) - len(distinct),
+        np.array(pairs, np.int64).reshape(-1, 2),
+        Table(name, num_nodes, columns),
+        Table(name, len(pairs)),
+        targets=("label",),
+        splits=(split,),
     )
 
 
@@ -114,18 +111,17 @@ def _labels(file: File, one_hot: scipy.sparse.csr_array) -> np.ndarray:
     rows, classes = one_hot.nonzero()
     if len(set(rows)) < len(rows):
         raise ValueError(f"{file.name!r} gives a node more than one class")
-    labels = np.full(one_hot.shape[0], UNLABELLED)
+    labels = np.full(one_hot.shape[0], np.nan)
     labels[rows] = classes
     return labels
 
 
-def _features(rows: scipy.sparse.csr_array, nodes: np.ndarray, num_nodes: int) -> torch.Tensor:
+def _features(
+    rows: scipy.sparse.csr_array, nodes: np.ndarray, num_nodes: int
+) -> scipy.sparse.csr_array:
     entries, totals = rows.tocoo(), abs(rows).sum(axis=1)
     values = entries.data / np.where(totals > 0, totals, 1)[entries.row]
     shape = num_nodes, rows.shape[1]
-    x = scipy.sparse.csr_array(
+    return scipy.sparse.csr_array(
         (values.astype(np.float32), (nodes[entries.row], entries.col)), shape
     )
-    starts, columns, data = map(torch.from_numpy, (x.indptr, x.indices, x.data))
-    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-        return torch.sparse_csr_tensor(starts, columns, data, shape, check_invariants=False)

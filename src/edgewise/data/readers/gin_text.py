@@ -11,9 +11,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgewise.data.collection import FOLDS, Collection, Columns
-from edgewise.data.files import File, require
-from edgewise.data.numbers import check_range, read_numbers
+from edgewise.data.graph_data import Data
+from edgewise.data.readers.files import File, require
+from edgewise.data.readers.numbers import check_range, read_numbers
+from edgewise.data.splits import FOLDS, around_fold
+from edgewise.data.table import Column, Table
 
 FOLD_NAMES = [f"10fold_idx/test_idx-{fold + 1}.txt" for fold in range(FOLDS)]
 _START = re.compile(r"\s*\d+\s*\n\s*\d+\s+-?\d+\s*")
@@ -25,7 +27,7 @@ def is_gin_text(file: File) -> bool:
     return bool(_START.fullmatch("\n".join(line for _, line in file.lines(1000)[:2])))
 
 
-def read_gin_text(main: File, files: dict[str, File]) -> Collection:
+def read_gin_text(main: File, files: dict[str, File]) -> Data:
     lines = iter(main.lines())
     (count,) = _integers(main, lines, 1, "the number of graphs that starts a GIN text file")
     labels, sizes, nodes = [], [], _Nodes()
@@ -42,15 +44,19 @@ def read_gin_text(main: File, files: dict[str, File]) -> Collection:
     source = np.repeat(np.arange(len(members)), nodes.degrees)
     target = np.array(nodes.neighbours) + np.cumsum([0, *sizes])[members[source]]
     attributes = np.array(nodes.attributes).reshape(len(members), nodes.width or 0)
-    none = np.empty((len(source), 0))
-    return Collection(
-        main.path.stem,
+    columns = {"node label": Column(np.array(nodes.labels, float), kind="category")}
+    columns |= {"node attributes": Column(attributes)} if nodes.width else {}
+    name, folds = main.path.stem, _folds(files, count)
+    return Data(
+        name,
         np.stack([source, target], axis=1),
+        Table(name, len(members), columns),
+        Table(name, len(source)),
+        Table(name, count, {"label": Column(np.array(labels, float), kind="category")}),
         members,
-        np.array(labels, np.int64),
-        Columns(np.array(nodes.labels)[:, None], attributes),
-        Columns(none, none),
-        _folds(files, count),
+        targets=("label",),
+        splits=tuple(around_fold(folds, fold, np.arange(count)) for fold in range(len(folds))),
+        in_folds=True,
     )
 
 
@@ -100,9 +106,9 @@ def _integers(file: File, lines: Iterator[tuple[int, str]], count: int, what: st
     return [*map(int, line.split())]
 
 
-def _folds(files: dict[str, File], count: int) -> list[np.ndarray] | None:
+def _folds(files: dict[str, File], count: int) -> list[np.ndarray]:
     if not any(name in files for name in FOLD_NAMES):
-        return None
+        return []
     require(files, FOLD_NAMES)
     folds = [read_numbers(files[name], np.int64, 1) for name in FOLD_NAMES]
     for name, fold in zip(FOLD_NAMES, folds, strict=True):

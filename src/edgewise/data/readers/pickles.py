@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from edgewise.data.files import File
+from edgewise.data.readers.files import File
 
 
 class _Record:

@@ -1,12 +1,14 @@
 """Printing. Results go to standard output; progress and errors go to standard error."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_LOG_SECONDS = 15
 
 
 def _inert(text: str) -> str:
@@ -14,11 +16,12 @@ def _inert(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def say(text: str) -> None:
-    print(_inert(text), flush=True)
+def say(*lines: str) -> None:
+    for line in lines:
+        print(_inert(line), flush=True)
 
 
-def report_error(error: Exception) -> None:
+def report_error(error: object) -> None:
     _errors.print(_inert(f"Error: {error}"), style="red")
 
 
@@ -29,25 +32,29 @@ class _CompilationNotice(logging.Handler):
 
 
 @contextmanager
-def epoch_progress(epochs: int) -> Iterator[Callable[[int, str], None]]:
-    """Gives `show(epoch, status)`: a live bar on a terminal, and a line now and then in a log."""
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+def progress(quiet: bool = False) -> Iterator[Callable[[str], None]]:
+    """Gives `show(status)`: a live line on a terminal, and a line now and then in a log."""
+    if quiet:
+        yield lambda status: None
+        return
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     log, notice = logging.getLogger("edgewise.compile"), _CompilationNotice()
     log.setLevel(logging.INFO)
     log.addHandler(notice)
-    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
-    bar = Progress(*columns, console=_errors, transient=True, disable=not _errors.is_terminal)
-    task = bar.add_task("", total=epochs)
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    line = Progress(*columns, console=_errors, transient=True, disable=not _errors.is_terminal)
+    task, due = line.add_task(""), 0.0
 
-    def show(epoch: int, status: str) -> None:
-        line = f"epoch {epoch}/{epochs}, {status}"
-        bar.update(task, completed=epoch, description=line)
-        if bar.disable and (epoch == 1 or epoch % 50 == 0):
-            _errors.print(line)
+    def show(status: str) -> None:
+        nonlocal due
+        line.update(task, description=status)
+        if line.disable and time.monotonic() > due:
+            _errors.print(status)
+            due = time.monotonic() + _LOG_SECONDS
 
     try:
-        with bar:
+        with line:
             yield show
     finally:
         log.removeHandler(notice)

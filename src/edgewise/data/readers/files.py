@@ -1,17 +1,22 @@
 """The files of a data set, whether they lie in a folder or in a zip archive."""
 
+import bz2
+import gzip
+import io
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 # Deep enough for PyG's root/NAME/raw/.
 _DEPTHS = "*", "*/*", "*/*/*"
 # What zipfile raises for damage, for a password and for an unknown compression.
 _ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
+_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 
 
 class File(NamedTuple):
@@ -22,9 +27,35 @@ class File(NamedTuple):
     def name(self) -> str:
         return self.path.name
 
+    @property
+    def suffix(self) -> str:
+        """In lower case, and beneath any compression."""
+        last = self.path.suffix.lower()
+        return PurePosixPath(self.path.stem).suffix.lower() if last in _PACKERS else last
+
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        packer = _PACKERS.get(self.path.suffix.lower())
+        with self.open() as stream:
+            try:
+                yield stream if packer is None else packer.open(stream)
+            except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
+                raise ValueError(f"cannot unpack {self.name!r}: {error}") from error
+
+    @contextmanager
+    def text(self, encoding: str = "utf-8-sig") -> Iterator[IO[str]]:
+        try:
+            with self.unpacked() as stream, io.TextIOWrapper(stream, encoding) as text:
+                yield text
+        except UnicodeError as error:
+            raise ValueError(
+                f"{self.name!r} is not text in {encoding.removesuffix('-sig').upper()}; save it as "
+                "CSV in UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+            ) from error
+
     def lines(self, most_bytes: int = -1) -> list[tuple[int, str]]:
         """The lines that are not blank, with their numbers."""
-        with self.open() as stream:
+        with self.unpacked() as stream:
             text = stream.read(most_bytes).decode("utf-8-sig", "replace")
         return [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
 
@@ -35,6 +66,15 @@ class File(NamedTuple):
 
 def on_disk(path: Path) -> File:
     return File(PurePosixPath(path.as_posix()), lambda: path.open("rb"))
+
+
+def existing(name: Any) -> File:
+    path = Path(name).expanduser()
+    if path.is_dir():
+        raise ValueError(f"{str(path)!r} is a folder, and a file is needed")
+    if not path.exists():
+        raise ValueError(f"there is no file {str(path)!r}")
+    return on_disk(path)
 
 
 def _is_hidden(parts: tuple[str, ...]) -> bool:

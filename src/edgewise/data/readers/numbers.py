@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edgewise.data.files import File
+from edgewise.data.readers.files import File
+from edgewise.data.table import Column
 
 
 def read_numbers(file: File, dtype: type[np.generic], columns: int | None = None) -> np.ndarray:
@@ -39,3 +40,19 @@ def check_range(file: File, rows: np.ndarray, what: str, first: int, last: int) 
     strays = np.flatnonzero(((rows < first) | (rows > last)).any(1))
     if len(strays):
         raise file.error(file.lines()[strays[0]], f"{what} from {first} to {last}")
+
+
+def read_beside(file: File, dtype: type[np.generic], count: int, other: str) -> np.ndarray:
+    """A row for each of the `count` rows of another file."""
+    rows = read_numbers(file, dtype)
+    if len(rows) != count:
+        raise ValueError(f"{file.name!r} has {len(rows)} rows but {other!r} has {count}")
+    return rows
+
+
+def numbered_columns(name: str, rows: np.ndarray, kind: str | None) -> dict[str, Column]:
+    names = [f"{name} {place + 1}" for place in range(rows.shape[1])]
+    return {
+        name if len(names) == 1 else each: Column(values.astype(float), kind=kind)
+        for each, values in zip(names, rows.T, strict=True)
+    }

@@ -1,0 +1,150 @@
+"""What every reader gives: a graph or many, with the columns of their nodes, edges and graphs."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from edgewise.data.table import Column, Table
+from edgewise.graph import Graph
+
+MOST_NODES = 200_000_000
+Level = Literal["node", "edge", "graph"]
+Place = tuple[Level, str]  # a column, and the table that it is in
+Split = dict[str, np.ndarray]  # the rows of "train", "validation" and "test"
+Ids = dict[str, np.ndarray]  # the columns that name a row in the output
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Data:
+    name: str
+    pairs: np.ndarray  # [edges, 2], the source and target of each row of `edges`
+    nodes: Table
+    edges: Table
+    graphs: Table | None = None  # None for a single graph
+    members: np.ndarray | None = None  # each node's graph
+    node_ids: Ids | None = None  # None where they are numbered from `first_id`
+    graph_ids: Ids | None = None
+    first_id: int = 0
+    directed: bool = False
+    merged_edges: int = 0  # rows that repeated another exactly
+    weight: str | None = None  # a column of `edges`
+    targets: tuple[str, ...] = ()  # the columns that the format sets apart as labels
+    splits: tuple[Split, ...] = ()  # published ones, of which the seed picks one
+    in_folds: bool = False  # without a published split, the custom is ten folds
+    smiles: np.ndarray | None = None  # of molecules: canonical, or None where one did not parse
+    optional: frozenset[str] = frozenset()  # columns of `graphs` that are features only on request
+    roles: dict[str, str] = field(default_factory=dict)  # the columns taken as "id", "source", ...
+    notes: tuple[str, ...] = ()  # what the reader decided or left out
+
+    @property
+    def tables(self) -> dict[Level, Table]:
+        tables: dict[Level, Table] = {"node": self.nodes, "edge": self.edges}
+        return tables if self.graphs is None else tables | {"graph": self.graphs}
+
+    def ids(self, per: Level) -> Ids:
+        given = self.node_ids if per == "node" else self.graph_ids
+        return given or {"id": np.arange(self.tables[per].rows) + self.first_id}
+
+    def ends(self, pairs: np.ndarray) -> Ids:
+        """The ids in pairs of nodes."""
+        *_, ids = self.ids("node").values()
+        return {"source": ids[pairs[:, 0]], "target": ids[pairs[:, 1]]}
+
+    def as_graphs(self) -> "Data":
+        """A single graph as a collection of one."""
+        if self.graphs is not None:
+            return self
+        return replace(self, graphs=Table(self.name, 1), members=np.zeros(self.nodes.rows, int))
+
+    @cached_property
+    def edge_rows(self) -> np.ndarray:
+        """The row of `edges` behind each edge of `graph`."""
+        rows = np.arange(len(self.pairs), dtype=np.int32)
+        return (
+            rows if self.directed else np.append(rows, rows[self.pairs[:, 0] != self.pairs[:, 1]])
+        )
+
+    @cached_property
+    def graph(self) -> Graph:
+        """An undirected edge is there in both directions. Many graphs are one batch."""
+        back = self.pairs[self.edge_rows[len(self.pairs) :], ::-1]
+        source, target = np.concatenate([self.pairs, back]).T
+        count = None if self.graphs is None else self.graphs.rows
+        return Graph(source, target, self.nodes.rows, graph_index=self.members, num_graphs=count)
+
+    @property
+    def is_readable(self) -> np.ndarray:
+        """For each graph. Only a molecule can fail."""
+        assert self.graphs is not None
+        if self.smiles is None:
+            return np.ones(self.graphs.rows, bool)
+        return np.array([smiles is not None for smiles in self.smiles], bool)
+
+    def with_edges(self, rows: np.ndarray) -> "Data":
+        return replace(self, pairs=self.pairs[rows], edges=self.edges.take(rows))
+
+    def with_distinct_edges(self, directed: bool) -> "Data":
+        """Rows that agree in their ends and in every column become one edge."""
+        source, target = self.pairs.T
+        is_turned = np.zeros(len(source), bool) if directed else source > target
+        keys = np.where(is_turned, target, source).astype(np.int64) * self.nodes.rows
+        keys += np.where(is_turned, source, target)
+        codes = row_codes(keys, *self.edges.columns.values())
+        is_seen = np.zeros((len(codes), 2), bool)
+        is_seen[codes, is_turned.view(np.int8)] = True
+        first = np.full(codes.max(initial=-1) + 1, len(codes))
+        np.minimum.at(first, codes, np.arange(len(codes)))
+        kept = self if len(first) == len(codes) else self.with_edges(np.sort(first))
+        pairs = kept.pairs if directed else np.sort(kept.pairs, axis=1)
+        merged = len(codes) - int(is_seen.sum())
+        return replace(kept, pairs=pairs.astype(np.int32), directed=directed, merged_edges=merged)
+
+    def summary(self) -> dict[str, Any]:
+        """An undirected edge counts once, and loops count apart from edges."""
+        is_loop = self.pairs[:, 0] == self.pairs[:, 1]
+        is_linked = np.zeros(self.nodes.rows, bool)
+        is_linked[self.pairs[~is_loop]] = True
+        return {
+            "name": self.name,
+            "graphs": 1 if self.graphs is None else int(self.is_readable.sum()),
+            "nodes": self.nodes.rows,
+            "edges": int((~is_loop).sum()),
+            "self_loops": int(is_loop.sum()),
+            "merged_edges": self.merged_edges,
+            "isolated_nodes": int((~is_linked).sum()),
+            "directed": self.directed,
+        }
+
+    def __str__(self) -> str:
+        counts = self.summary()
+        graphs = "" if self.graphs is None else f"{counts['graphs']:,} graphs, "
+        text = f"{self.name}: {graphs}{counts['nodes']:,} nodes, {counts['edges']:,} "
+        text += "directed edges" if self.directed else "edges"
+        text += f" and {counts['self_loops']:,} loops" if counts["self_loops"] else ""
+        return text + (
+            f" ({self.merged_edges:,} repeated rows merged)" if self.merged_edges else ""
+        )
+
+    def __repr__(self) -> str:
+        return f"<Data {self}>"
+
+
+def row_codes(keys: np.ndarray, *columns: Column) -> np.ndarray:
+    """Integers from 0 that are equal where the key and every column are."""
+    codes = np.unique(keys, return_inverse=True)[1]
+    for column in columns:
+        values = column.codes if column.numbers is None else column.numbers
+        for part in values.T if column.is_matrix else [values]:
+            if codes.max(initial=-1) + 1 == len(codes):
+                return codes
+            distinct, places = np.unique(part, return_inverse=True)
+            codes = np.unique(codes * len(distinct) + places, return_inverse=True)[1]
+    return codes
+
+
+def check_node_count(count: int) -> None:
+    """For formats in which a few bytes can claim any number."""
+    if not 0 <= count <= MOST_NODES:
+        raise ValueError(f"it has {count:,} nodes, and the limit is {MOST_NODES:,}")

@@ -1,0 +1,86 @@
+"""Pairs of nodes: those that are linked, and others to tell them from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgewise.data.graph_data import Data, Split
+from edgewise.data.split_plan import SplitPlan
+from edgewise.data.splits import generator
+
+_MOST_HELD_OUT = 100_000  # links that are scored in a part
+
+
+def pair_keys(pairs: np.ndarray, nodes: int) -> np.ndarray:
+    """Equal for a pair and its reverse."""
+    return pairs.min(1).astype(np.int64) * nodes + pairs.max(1)
+
+
+def is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
+
+
+def unlinked_pairs(
+    count: int, nodes: int, barred: np.ndarray, chance: np.random.Generator
+) -> np.ndarray:
+    """Different pairs, drawn evenly from those whose keys are not in `barred`, which is sorted.
+
+    There are fewer if no more exist.
+    """
+    if nodes * (nodes - 1) // 2 < 4 * (count + len(barred)):
+        pairs = np.stack(np.triu_indices(nodes, 1), axis=1)
+        pairs = chance.permutation(pairs[~is_among(pair_keys(pairs, nodes), barred)])[:count]
+        return chance.permuted(pairs, axis=1)
+    pairs = np.empty((0, 2), np.int64)
+    while len(pairs) < count:
+        pairs = np.concatenate([pairs, chance.integers(nodes, size=(count + 16, 2))])
+        keys, first = np.unique(pair_keys(pairs, nodes), return_index=True)
+        pairs = pairs[np.sort(first[~is_among(keys, barred)])]
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return pairs[:count]
+
+
+class LinkSplit(NamedTuple):
+    rows: Split  # of the edge table
+    messages: Data  # with the training edges only
+    linked: dict[str, np.ndarray]  # for each part, the pairs that it is scored on
+    unlinked: dict[str, np.ndarray]
+    barred: np.ndarray  # the sorted keys of pairs that training may not take as unlinked
+    how: str
+
+
+def split_links(data: Data, plan: SplitPlan) -> LinkSplit:
+    """A pair is in one part with all its rows, in either direction. Loops are never held out."""
+    if data.graphs is not None:
+        raise ValueError("links and embeddings are learnt on one graph, and this input has many")
+    if plan.split == "scaffold":
+        raise ValueError("a scaffold split needs molecules")
+    nodes, is_loop = data.nodes.rows, data.pairs[:, 0] == data.pairs[:, 1]
+    keys, rows = pair_keys(data.pairs, nodes), np.flatnonzero(~is_loop)
+    split, how = plan.divide(data, "edge", rows, np.zeros(len(rows)), keys[rows])
+    seen = np.empty(0, np.int64)
+    for part in reversed(split):  # a given split may hold a pair twice, and the later part has it
+        split[part] = split[part][~np.isin(keys[split[part]], seen)]
+        seen = np.append(seen, keys[split[part]])
+        if not len(split[part]):
+            raise ValueError(f"every link of the {part} set is also in a later part")
+
+    chance, linked = generator(plan.seed), {}
+    for part, chosen in split.items():
+        distinct = np.unique(data.pairs[chosen].astype(np.int64) @ [nodes, 1])
+        distinct = chance.permutation(distinct)[:_MOST_HELD_OUT]
+        linked[part] = np.stack(np.divmod(distinct, nodes), axis=1)
+    wanted = np.array([len(pairs) for pairs in linked.values()])
+    drawn = unlinked_pairs(int(wanted.sum()), nodes, np.unique(keys), chance)
+    if len(drawn) < len(wanted):
+        raise ValueError(
+            "nearly all pairs of nodes are linked, so there is nothing to tell links from"
+        )
+    counts = 1 + (wanted - 1) * (len(drawn) - len(wanted)) // max(1, wanted.sum() - len(wanted))
+    unlinked = dict(zip(linked, np.split(drawn, counts.cumsum()[:-1]), strict=True))
+    # Held-out pairs of both kinds are barred alike, so that training learns nothing of which is which.
+    held_out = [pair_keys(pairs, nodes) for part, pairs in unlinked.items() if part != "train"]
+    messages = data.with_edges(np.union1d(split["train"], np.flatnonzero(is_loop)))
+    return LinkSplit(
+        split, messages, linked, unlinked, np.unique(np.concatenate([keys, *held_out])), how
+    )

@@ -1,0 +1,135 @@
+"""From ids to row numbers, in DuckDB."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgewise.data.readers.sheets import Sheet
+from edgewise.data.table import quoted
+
+
+class Key(NamedTuple):
+    """A column of ids, which start afresh in each graph if `graph` names a column."""
+
+    sheet: Sheet
+    name: str
+    graph: str | None = None
+    prefix: str = ""  # ours, never a user's
+
+    @property
+    def rows(self) -> str:
+        """SQL for a table of `place`, `id` and `graph`."""
+        cell = self.sheet.text(self.name)
+        cell = f"'{self.prefix}' || {cell}" if self.prefix else cell
+        graph = "0" if self.graph is None else self.sheet.text(self.graph)
+        return (
+            f"(SELECT rowid::INTEGER AS place, {cell} AS id, "
+            f"{graph} AS graph FROM {self.sheet.table})"
+        )
+
+
+def holds(key: Key, cell: str) -> bool:
+    return bool(key.sheet.database.rows(f"FROM {key.rows} WHERE id = ? LIMIT 1", cell))
+
+
+def overlaps(one: Key, other: Key) -> bool:
+    return bool(
+        one.sheet.database.rows(f"FROM {one.rows} a SEMI JOIN {other.rows} b USING (id) LIMIT 1")
+    )
+
+
+def _check_filled(key: Key) -> None:
+    for name in {key.name, key.graph} - {None}:
+        assert name is not None
+        query = (
+            f"SELECT count(*), min(rowid) FROM {key.sheet.table} WHERE {key.sheet.text(name)} IS "
+            "NULL"
+        )
+        count, first = key.sheet.database.rows(query)[0]
+        if count:
+            raise ValueError(
+                f"the column {name!r} is empty in {_rows(count)}, first in {key.sheet.where(first)}"
+            )
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _ids(count: int) -> str:
+    return "1 id" if count == 1 else f"{count:,} ids"
+
+
+def check_unique(key: Key) -> None:
+    _check_filled(key)
+    repeated = key.sheet.database.rows(
+        f"""SELECT id, max(place), count(*) OVER () FROM {key.rows}
+        GROUP BY graph, id HAVING count(*) > 1 ORDER BY min(place) LIMIT 6"""
+    )
+    if repeated:
+        _, place, count = repeated[0]
+        raise ValueError(
+            f"the column {key.name!r} repeats {_ids(count)}: {quoted(row[0] for row in repeated)}; "
+            f"see {key.sheet.where(place)}. If another column holds the ids, name it with --id"
+        )
+
+
+def distinct_ids(keys: Sequence[Key]) -> Key:
+    """A table of the ids that these columns of one sheet hold, in the order that they appear."""
+    for key in keys:
+        _check_filled(key)
+    sheet, graph = keys[0].sheet, keys[0].graph
+    table = f"{sheet.table}_ids"
+    stacked = " UNION ALL ".join(
+        f"SELECT id, graph, 2 * place::BIGINT + {end} AS place FROM {key.rows}"
+        for end, key in enumerate(keys)
+    )
+    sheet.database.rows(
+        f"""CREATE TABLE {table} AS SELECT id AS c0, graph::VARCHAR AS c1 FROM ({stacked})
+        GROUP BY id, graph ORDER BY min(place)"""
+    )
+    names = ["id"] if graph is None else ["id", graph]
+    found = Sheet(sheet.database, table, sheet.name, ["VARCHAR"] * 2, names)
+    if not found.rows:
+        raise ValueError(f"{sheet.name!r} has no rows")
+    return Key(found, "id", graph)
+
+
+def places(known: Key, keys: Sequence[Key], option: str | None) -> np.ndarray:
+    """[rows, keys]: the row of `known` that each cell names. `option` picks another `known`."""
+    sheet = keys[0].sheet
+    found = np.full((sheet.rows, len(keys)), -1, np.int32)
+    for end, key in enumerate(keys):
+        rows, named = sheet.database.arrays(
+            f"SELECT a.place AS a, b.place AS b FROM {key.rows} a JOIN {known.rows} b {_using(key)}"
+        )
+        found[rows, end] = named
+    if found.min(initial=0) >= 0:
+        return found
+    for key in keys:
+        _check_filled(key)
+    strays = _strays(known, keys)
+    is_bad = (found < 0).any(1)
+    others = [name for name in known.sheet.names[:50] if name != known.name and option]
+    better = next((n for n in others if not _strays(known._replace(name=n), keys)), None)
+    raise ValueError(
+        f"{_ids(strays[0][1])} in {_rows(int(is_bad.sum()))} of {sheet.name!r} cannot be found in "
+        "the "
+        f"column {known.name!r} of {known.sheet.name!r}: {quoted(row[0] for row in strays)}; "
+        f"see {sheet.where(int(is_bad.argmax()))}"
+        + (f". The column {better!r} has them all: pass {option} {better}" if better else "")
+    )
+
+
+def _using(key: Key) -> str:
+    return "USING (id)" if key.graph is None else "USING (id, graph)"
+
+
+def _strays(known: Key, keys: Sequence[Key]) -> list[tuple[str, int]]:
+    """The first few ids that are not known, each with the count of all."""
+    stacked = " UNION ALL ".join(f"FROM {key.rows}" for key in keys)
+    return known.sheet.database.rows(
+        f"""SELECT id, count(*) OVER () FROM ({stacked}) a ANTI JOIN {known.rows} b {_using(keys[0])}
+        GROUP BY id ORDER BY min(a.place), id LIMIT 6"""
+    )

@@ -1,0 +1,145 @@
+"""Tables of SMILES, and SDF files."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgewise.data.chemistry import Molecules, rdkit
+from edgewise.data.graph_data import Data, Ids
+from edgewise.data.readers.dialect import Rows, shows_header
+from edgewise.data.readers.files import File, existing
+from edgewise.data.readers.roles import Options
+from edgewise.data.readers.sheets import Sheet, database, table_of
+from edgewise.data.table import Table, quoted
+
+MOST_ATOMS = 2000
+_SHOWN = 20
+
+
+def _parse(smiles: Any) -> Any:
+    """None for what is no molecule. RDKit would take the text after a space for a name."""
+    text = "" if smiles is None else str(smiles).strip()
+    if (
+        not 0 < len(text) <= 10 * MOST_ATOMS
+        or not text.isascii()
+        or len(text.split(" |")[0].split()) > 1
+    ):
+        return None
+    return _within_limit(rdkit().Chem.MolFromSmiles(text))
+
+
+def _within_limit(molecule: Any) -> Any:
+    return None if molecule is None or molecule.GetNumAtoms() > MOST_ATOMS else molecule
+
+
+def read_molecules(source: Any, options: Options) -> Data:
+    with rdkit().rdBase.BlockLogs():
+        if isinstance(source, str) and not Path(source).exists() and _parse(source):
+            source = [source]
+        if isinstance(source, str | PathLike):
+            source = existing(source)
+        if isinstance(source, File) and source.suffix in (".sdf", ".sd", ".mol"):
+            return _read_sdf(source, options)
+        if not isinstance(source, File) and (
+            isinstance(source, Sequence) or getattr(source, "ndim", 2) == 1
+        ):
+            source, options = {"smiles": list(source)}, Options()
+        with database(options) as opened:
+            return _read_table(opened.load(source, "molecules", _is_header), options)
+
+
+def _is_header(rows: Rows) -> bool:
+    shown = shows_header(rows)
+    return (
+        not any(_parse(cell) for cell in rows[0] if len(cell) > 1 or len(rows[0]) == 1)
+        if shown is None
+        else shown
+    )
+
+
+def _smiles_column(sheet: Sheet, options: Options) -> str:
+    name = options.column("smiles_column", sheet.names, sheet.name)
+    for other in sheet.names[:100] if name is None else []:
+        cells = sheet.as_given(other)[:50]
+        if sum(_parse(cell) is not None for cell in cells) > len(cells) / 2:
+            return other
+    if name is None:
+        raise ValueError(
+            f"no column of {sheet.name!r} holds SMILES; it has {quoted(sheet.names, 12)}. "
+            "Name one with --smiles-column"
+        )
+    return name
+
+
+def _read_table(sheet: Sheet, options: Options) -> Data:
+    name = _smiles_column(sheet, options)
+    own_id = options.column("id", sheet.names, sheet.name, [name])
+    ids = {each: sheet.as_given(each) for each in (own_id, name) if each is not None}
+    found = Molecules()
+    for smiles in ids[name]:
+        found.add(_parse(smiles))
+    data = _joined(found, sheet.fetch(name, own_id), ids, ids[name], sheet.notes)
+    return replace(data, roles={"smiles_column": name} | ({"id": own_id} if own_id else {}))
+
+
+def _read_sdf(file: File, options: Options) -> Data:
+    """A record's fields are read apart from its structure, so a bad one keeps its name."""
+    found, names, fields, lines = Molecules(), [], [], []
+    with file.text(options.encoding) as stream:
+        for line, record in _records(stream):
+            supplier = rdkit().Chem.ForwardSDMolSupplier(io.BytesIO("".join(record).encode()))
+            molecule = _within_limit(next(supplier, None))
+            found.add(molecule and rdkit().Chem.RemoveHs(molecule))
+            names.append(record[0].strip())
+            lines.append(line)
+            keys = [] if molecule is None else molecule.GetPropNames()
+            fields.append({key: molecule.GetProp(key) for key in keys})
+    keys = dict.fromkeys(key for row in fields for key in row)
+    cells = {key: [row.get(key) for row in fields] for key in keys}
+    own_id = options.column("id", [*cells], file.name)
+    ids = {own_id or "id": np.array(cells.pop(own_id) if own_id else names, object)}
+    table = replace(table_of(file.name, len(names), cells), lines=lines)
+    return _joined(found, table, ids | {"smiles": np.array(found.smiles, object)}, names, [])
+
+
+def _records(lines: Iterable[str]) -> Iterable[tuple[int, list[str]]]:
+    """Each with the line on which it starts."""
+    start, record = 1, []
+    for number, line in enumerate(lines, 1):
+        record.append(line)
+        if line.startswith("$$$$"):
+            yield start, record
+            start, record = number + 1, []
+    if any(line.strip() for line in record):
+        yield start, [*record, "\n$$$$\n"]
+
+
+def _joined(found: Molecules, table: Table, ids: Ids, texts: Any, notes: list[str]) -> Data:
+    if not table.rows:
+        raise ValueError(f"{table.name!r} has no molecules")
+    failed = [row for row, smiles in enumerate(found.smiles) if smiles is None]
+    notes = notes + [
+        f"No molecule of up to {MOST_ATOMS:,} atoms can be read in {table.where(row)}, so it gets "
+        f"no prediction: {quoted([texts[row] or ''])}"
+        for row in failed[:_SHOWN]
+    ]
+    if len(failed) > _SHOWN:
+        notes.append(f"In all, {len(failed):,} molecules cannot be read.")
+    atoms, bonds, wholes = found.columns()
+    return Data(
+        table.name,
+        found.pairs,
+        Table(table.name, sum(found.sizes), {"(atoms)": atoms}),
+        Table(table.name, len(found.pairs), {"(bonds)": bonds}),
+        replace(table, columns={"(descriptors)": wholes, **table.columns}),
+        np.repeat(np.arange(table.rows), found.sizes),
+        graph_ids=ids,
+        smiles=np.array(found.smiles, object),
+        optional=frozenset(table),
+        notes=tuple(notes),
+    )

@@ -1,0 +1,87 @@
+"""`ew.read`."""
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from edgewise.data.graph_data import Data
+from edgewise.data.readers.catalog import read_dataset
+from edgewise.data.readers.graph_files import from_networkx
+from edgewise.data.readers.molecules import read_molecules
+from edgewise.data.readers.roles import ROLES, Options
+from edgewise.data.readers.tables import read_tables, with_graph_table
+
+
+def table_options(
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    earlier: Mapping[str, str] | None = None,
+    **columns: str | None,
+) -> Options:
+    if unknown := set(columns) - set(ROLES):
+        raise TypeError(f"read() has no option {min(unknown)!r}")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"the decimal mark is '.' or ',', not {decimal!r}")
+    try:
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    except LookupError:
+        raise ValueError(f"there is no encoding {encoding!r}") from None
+    named = {role: str(name) for role, name in columns.items() if name is not None}
+    return Options(named, earlier or {}, header, decimal, "utf-8-sig" if is_utf8 else encoding)
+
+
+def read(
+    dataset: Any = None,
+    *,
+    nodes: Any = None,
+    edges: Any = None,
+    graphs: Any = None,
+    molecules: Any = None,
+    directed: bool = False,
+    **options: Any,
+) -> Data:
+    """A graph, or many, with the columns of its nodes and edges.
+
+    A table is a CSV, TSV or Parquet file, a data frame, or a dict of columns.
+
+    Args:
+        dataset: a known name, a benchmark folder or archive, a graph file, or a NetworkX graph.
+        nodes, edges: tables. Edges alone are enough.
+        graphs: a table with the features and targets of whole graphs.
+        molecules: a table with a column of SMILES, an SDF file, or one or more SMILES strings.
+        directed: keep each edge's direction.
+        id, source, destination, weight, graph_id, smiles_column: columns, where they have
+            unusual names.
+        header: True if every table starts with names; False if the edges start with an edge.
+        decimal: "." or ",", where the numbers do not show it.
+        encoding: of text files; UTF-8 by default.
+    """
+    how = table_options(**options)
+    if nodes is not None and edges is None:
+        raise ValueError("a table of nodes needs a table of edges (--edges)")
+    if sum(source is not None for source in (dataset, edges, molecules)) != 1:
+        raise ValueError(
+            "give one input: --dataset, --molecules, or --edges with or without --nodes"
+        )
+    if edges is not None:
+        data = read_tables(nodes, edges, graphs, how)
+    elif molecules is not None:
+        data = read_molecules(molecules, how)
+    elif isinstance(dataset, str | PathLike):
+        data = read_dataset(dataset if isinstance(dataset, str) else Path(dataset), how)
+    elif hasattr(dataset, "is_multigraph"):
+        data = from_networkx(dataset, "graph", how)
+    else:
+        raise TypeError(
+            f"a data set is a name, a path or a NetworkX graph, not a {type(dataset).__name__}; "
+            "pass a table as nodes=, edges= or molecules="
+        )
+    if graphs is not None and edges is None:
+        data = with_graph_table(data, graphs, how)
+    if directed and not data.directed:
+        data = replace(data, notes=(*data.notes, f"The edges of {data.name!r} have no direction."))
+    return data.with_distinct_edges(directed and data.directed)

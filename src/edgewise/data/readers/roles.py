@@ -1,0 +1,57 @@
+"""Which column holds the ids, the sources, the targets and so on."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from edgewise.data.table import find_name, no_such_column
+
+_USUAL = {
+    "id": ["id", "nodeid", "node", "vertexid", "vertex"],
+    "source": ["source", "src", "from", "sourceid", "srcid", "fromid", "fromnodeid", "sourcenode"],
+    "destination": ["target", "dst", "to", "targetid", "dstid", "toid", "tonodeid", "targetnode"],
+    "weight": ["weight", "weights", "edgeweight"],
+    "graph_id": ["graphid", "graph"],
+    "smiles_column": ["smiles", "canonicalsmiles", "isomericsmiles", "smile"],
+}
+_USUAL["source"] += ["fromnode", "startid", "sender", "origin"]
+_USUAL["destination"] += ["tonode", "endid", "receiver", "recipient", "destination", "dest"]
+_ALL = {name for names in _USUAL.values() for name in names}
+ROLES = list(_USUAL)
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[ _.:-]", "", name.casefold())
+
+
+def is_usual(name: str) -> bool:
+    return len(name) < 20 and _bare(name) in _ALL
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read tables. `ew.read` describes each."""
+
+    named: Mapping[str, str] = field(default_factory=dict)  # by role; these must exist
+    earlier: Mapping[str, str] = field(default_factory=dict)  # what a model was trained with
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+
+    def names_any(self, row: Sequence[str]) -> bool:
+        return any(find_name(row, name) for name in [*self.named.values(), *self.earlier.values()])
+
+    def column(
+        self, role: str, names: Sequence[str], owner: str | None, taken: Collection[str | None] = ()
+    ) -> str | None:
+        """The column named for a role, or a usual one. Without `owner`, a named one may be absent."""
+        if role in self.named:
+            found = find_name(names, self.named[role])
+            if found is None and owner is not None:
+                raise no_such_column(self.named[role], repr(owner), names)
+            return found
+        free = [name for name in names if name not in taken]
+        by_bare = {_bare(name): name for name in reversed(free)}
+        usual = (by_bare[name] for name in _USUAL[role] if name in by_bare)
+        earlier = find_name(free, self.earlier[role]) if role in self.earlier else None
+        return earlier or next(usual, None)

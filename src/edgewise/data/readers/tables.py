@@ -1,0 +1,216 @@
+"""Node, edge and graph tables, joined by their ids."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edgewise.data import spelling
+from edgewise.data.graph_data import Data, Ids
+from edgewise.data.readers import joins
+from edgewise.data.readers.dialect import Rows, shows_header
+from edgewise.data.readers.joins import Key
+from edgewise.data.readers.roles import Options, is_usual
+from edgewise.data.readers.sheets import Database, Sheet, database
+from edgewise.data.table import Table, quoted
+
+# Names such as node_1 and node_2, or user_a and user_b.
+_TWIN_NAMES = re.compile(r"(node|id|user|vertex|protein|gene)(\w*?)(1\n\1\2[2]|a\n\1\2b)", re.I)
+
+
+def read_tables(nodes: Any, edges: Any, graphs: Any, options: Options) -> Data:
+    with database(options) as opened:
+        node_sheet = None if nodes is None else opened.load(nodes, "nodes", _is_node_header)
+        node_key = None if node_sheet is None else _node_key(node_sheet, options)
+        edge_sheet = opened.load(edges, "edges", partial(_is_edge_header, node_key, options))
+        graph_sheet = None if graphs is None else opened.load(graphs, "graphs", _is_node_header)
+        data = _joined(opened, node_key, edge_sheet, graph_sheet)
+        sheets = filter(None, [node_sheet, edge_sheet, graph_sheet])
+        return replace(data, notes=(*(n for sheet in sheets for n in sheet.notes), *data.notes))
+
+
+def _is_node_header(rows: Rows) -> bool:
+    """Numbers can be names, as in a frame's 0, 1, 2, but then none is there twice."""
+    first = rows[0]
+    counts_up = any(first[n : n + 3] == ["0", "1", "2"] for n in (0, 1))
+    return shows_header(rows) is not False or (counts_up and len(set(first)) == len(first))
+
+
+def _is_edge_header(nodes: Key | None, options: Options, rows: Rows) -> bool:
+    first, ends = rows[0], rows[0][:2]
+    if options.header is False:
+        return False
+    if sum(map(is_usual, first)) > 1 or not first[0]:
+        return True
+    if nodes is not None:
+        return not any(joins.holds(nodes, end) or spelling.is_number(end) for end in ends)
+    if any(set(ends) & set(row[:2]) for row in rows[1:] if row != first):
+        return False
+    shown = True if _TWIN_NAMES.fullmatch("\n".join(ends)) else shows_header(rows)
+    shapes = [re.sub(r"\d+", "0", "\n".join(row[:2])) for row in rows]
+    if "0" in shapes[0] and shapes[0] in shapes[1:] and not shown:
+        return False
+    if shown is None or (shown and shapes[0] in shapes[1:] and first not in rows[1:]):
+        raise ValueError(
+            f"the edges start with the row {quoted(first)}, which may be a header or an edge; "
+            "pass --header or --no-header"
+        )
+    return shown
+
+
+def _first_free(sheet: Sheet, taken: Sequence[str | None], what: str) -> str:
+    free = [name for name in sheet.names if name not in taken and (name or what == "ids")]
+    if not free:
+        raise ValueError(f"{sheet.name!r} has no column for the {what}, only {quoted(sheet.names)}")
+    return free[0]
+
+
+def _node_key(sheet: Sheet, options: Options) -> Key:
+    graph = options.column("graph_id", sheet.names, sheet.name)
+    name = options.column("id", sheet.names, sheet.name, [graph])
+    if not sheet.rows:
+        raise ValueError(f"{sheet.name!r} has no rows")
+    return Key(sheet, _first_free(sheet, [graph], "ids") if name is None else name, graph)
+
+
+def _edge_keys(sheet: Sheet, options: Options, nodes: Key | None) -> tuple[Key, Key]:
+    graph = options.column("graph_id", sheet.names, sheet.name if nodes is None else None)
+    source = options.column("source", sheet.names, sheet.name, [graph])
+    target = options.column("destination", sheet.names, sheet.name, [graph, source])
+    is_named = {"source", "destination"} & set(options.named)
+    if None in (source, target) and not is_named and (source or target) not in sheet.names[:2]:
+        source = target = None  # a lone "target" further on is a label
+    own_id = [name for name in sheet.names if _is_edge_id(name) and len(sheet.names) > 2]
+    source = source or _first_free(sheet, [graph, target, *own_id], "sources")
+    target = target or _first_free(sheet, [graph, source, *own_id], "targets")
+    if source == target:
+        raise ValueError(f"the column {source!r} cannot hold both ends of the edges")
+    graph = graph if nodes is None or nodes.graph else None
+    return Key(sheet, source, graph), Key(sheet, target, graph)
+
+
+def _is_edge_id(name: str) -> bool:
+    return name.casefold() in ("id", "edge_id", "edgeid", "edge id", "unnamed: 0")
+
+
+def _joined(opened: Database, nodes: Key | None, sheet: Sheet, graphs: Sheet | None) -> Data:
+    options, has_nodes = opened.options, nodes is not None
+    source, target = _edge_keys(sheet, options, nodes)
+    if any(re.match(r"%\s*bip\b", comment) for comment in sheet.comments):
+        # KONECT numbers the two sides of a bipartite graph apart.
+        source, target = source._replace(prefix="left:"), target._replace(prefix="right:")
+    if nodes is None:
+        nodes = joins.distinct_ids([source, target])
+    scoped = nodes._replace(graph=source.graph and nodes.graph)
+    if has_nodes:
+        joins.check_unique(scoped)
+    pairs = joins.places(scoped, [source, target], "--id")
+
+    edges = sheet.fetch(source.name, target.name, source.graph, *filter(_is_edge_id, sheet.names))
+    if [*edges][:1] == ["column3"] and edges.columns["column3"].numbers is not None:
+        options = replace(options, earlier={**options.earlier, "weight": "column3"})
+    weight = options.column("weight", [*edges], sheet.name)
+    ids = {
+        name or "id": nodes.sheet.as_given(name)
+        for name in (nodes.graph, nodes.name)
+        if name is not None
+    }
+    roles = {"source": source.name, "destination": target.name, "weight": weight}
+    roles |= {"id": nodes.name if has_nodes else None, "graph_id": nodes.graph}
+    owner = f"nodes are named by {nodes.name!r} in {nodes.sheet.name!r}, and " if has_nodes else ""
+    note = f"{owner}edges join {source.name!r} and {target.name!r} in {sheet.name!r}."
+    data = Data(
+        nodes.sheet.name,
+        pairs,
+        nodes.sheet.fetch(nodes.name, nodes.graph),
+        edges,
+        node_ids=ids,
+        directed=True,
+        weight=weight,
+        roles={role: name for role, name in roles.items() if name},
+        notes=(note[0].upper() + note[1:],),
+    )
+    if nodes.graph is None and graphs is not None:
+        raise ValueError(
+            f"{nodes.sheet.name!r} does not say which graph of {graphs.name!r} each row is in; "
+            "name that column with --graph-id"
+        )
+    return (
+        data
+        if nodes.graph is None
+        else _in_graphs(data, Key(nodes.sheet, nodes.graph), sheet, graphs)
+    )
+
+
+def _graph_key(sheet: Sheet, like: str) -> Key:
+    options = Options(earlier={"graph_id": like})
+    name = options.column("graph_id", sheet.names, None) or options.column("id", sheet.names, None)
+    key = Key(sheet, sheet.names[0] if name is None else name)
+    joins.check_unique(key)
+    return key
+
+
+def _in_graphs(data: Data, owners: Key, edges: Sheet, graphs: Sheet | None) -> Data:
+    key = joins.distinct_ids([owners]) if graphs is None else _graph_key(graphs, owners.name)
+    members = joins.places(key, [owners], None)[:, 0]
+    crossing = np.flatnonzero(members[data.pairs[:, 0]] != members[data.pairs[:, 1]])
+    if len(crossing):
+        raise ValueError(
+            f"{len(crossing):,} edges join nodes with a different {owners.name!r}, "
+            f"the first in {edges.where(crossing[0])}"
+        )
+    table: Table = key.sheet.fetch(key.name)
+    name = owners.name if graphs is None else key.name or "id"
+    return replace(
+        data, graphs=table, members=members, graph_ids={name: key.sheet.as_given(key.name)}
+    )
+
+
+def with_graph_table(data: Data, source: Any, options: Options) -> Data:
+    """Adds a table's columns to graphs from another format: by their names, or else row by row."""
+    if data.graphs is None:
+        raise ValueError(f"--graphs needs many graphs, and {data.name!r} is one")
+    name, ids = next(iter(data.ids("graph").items()))
+    with database(options) as opened:
+        sheet = opened.load(source, "graphs", _is_node_header)
+        own = Key(opened.load({name: ids}, data.name), name)
+        names = [options.named["graph_id"]] if "graph_id" in options.named else sheet.names[:100]
+        is_named = ids.dtype == object and all(ids)
+        keyed = (n for n in names if is_named or is_usual(n) or "graph_id" in options.named)
+        key = next(
+            (
+                Key(sheet, n)
+                for n in keyed
+                if n in sheet.names and joins.overlaps(Key(sheet, n), own)
+            ),
+            None,
+        )
+        if key is not None:
+            joins.check_unique(key)
+            table = sheet.fetch(key.name).take(joins.places(key, [own], None)[:, 0])
+        elif sheet.rows == len(ids) and not is_named:
+            table = sheet.fetch()
+        else:
+            raise ValueError(
+                f"{sheet.name!r} needs a column with the ids of {data.name!r} ({quoted(ids, 3)})"
+            )
+    how = "row by row" if key is None else f"by the column {key.name!r}"
+    return replace(
+        data,
+        graphs=replace(table, columns=data.graphs.columns | table.columns),
+        optional=data.optional | set(table),
+        notes=(*data.notes, *sheet.notes, f"Joined {sheet.name!r} to the graphs {how}."),
+    )
+
+
+def read_pairs(data: Data, source: Any, options: Options) -> tuple[np.ndarray, Ids]:
+    """The nodes in each row of a table of pairs, and its two columns as they were written."""
+    name, ids = [*data.ids("node").items()][-1]
+    with database(options) as opened:
+        nodes = Key(opened.load({name: ids}, data.name), name)
+        sheet = opened.load(source, "pairs", partial(_is_edge_header, nodes, options))
+        keys = _edge_keys(sheet, options, nodes)
+        return joins.places(nodes, keys, None), {k.name: sheet.as_given(k.name) for k in keys}

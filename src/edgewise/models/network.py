@@ -1,0 +1,156 @@
+"""The deep residual network that `fit` tries in several forms, after Luo et al. 2024."""
+
+import torch
+from torch import Tensor, nn
+
+from edgewise import ops
+from edgewise.graph import Graph
+from edgewise.models.layers import choose
+from edgewise.models.stack import NORMS
+from edgewise.nn import GAT, GCN, Linear
+from edgewise.nn.linear import mlp
+from edgewise.nn.user_modules import run_steps
+
+_GATES, _GATE_HIDDEN, _HEADS = 4, 16, 4
+
+
+class _Mixing(nn.Module):
+    """W₁x_u + W₂ Σ c_uv x_v, where each edge's features scale four groups of channels.
+
+    c is 1 for "sum", and for "mean" the edge's share of the weight that its target receives.
+    """
+
+    def __init__(self, width: int, edge_dim: int, reduce: str) -> None:
+        super().__init__()
+        self.reduce = reduce
+        self.own, self.neighbours = Linear(width, width), Linear(width, width, bias=False)
+        self.gate = mlp(edge_dim, _GATE_HIDDEN, _GATES) if edge_dim else None
+
+    def forward(
+        self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
+    ) -> Tensor:
+        reduce, scale = self.reduce, None
+        if weight is not None and reduce == "mean":
+            total = ops.at_targets(graph, ops.collect(graph, weight))
+            reduce, scale = "sum", (weight / total.clamp(min=1e-30))[:, None]
+        if self.gate is not None:
+            gates = 1 + self.gate(edge_x)
+            scale = gates if scale is None else gates * scale
+        groups = x if self.gate is None else x.unflatten(1, (_GATES, -1))
+        return self.neighbours(
+            ops.aggregate(graph, groups, scale, reduce).flatten(1), plus=self.own(x)
+        )
+
+
+class _Convolution(nn.Module):
+    """GCN with a linear skip."""
+
+    def __init__(self, width: int, edge_dim: int) -> None:
+        super().__init__()
+        self.own, self.layer = Linear(width, width), GCN(width, width, bias=False)
+
+    def forward(
+        self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
+    ) -> Tensor:
+        return self.own(x, plus=self.layer(graph, x, weight))
+
+
+class _Attention(nn.Module):
+    """GAT with a linear skip."""
+
+    def __init__(self, width: int, edge_dim: int) -> None:
+        super().__init__()
+        self.own, self.layer = Linear(width, width), GAT(width, width, _HEADS, edge_dim=edge_dim)
+
+    def forward(
+        self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
+    ) -> Tensor:
+        return self.own(x, plus=self.layer(graph, x, edge_x))
+
+
+class _Alone(nn.Module):
+    def __init__(self, width: int, edge_dim: int) -> None:
+        super().__init__()
+        self.own = Linear(width, width)
+
+    def forward(
+        self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
+    ) -> Tensor:
+        return self.own(x)
+
+
+_LAYERS = {
+    "mean": lambda *widths: _Mixing(*widths, "mean"),
+    "sum": lambda *widths: _Mixing(*widths, "sum"),
+    "gcn": _Convolution,
+    "gat": _Attention,
+    "none": _Alone,
+}
+
+
+class Network(nn.Module):
+    """A linear map, `depth` blocks h + dropout(ReLU(norm(layer(h)))), and a head.
+
+    Args:
+        layer: "mean" or "sum" (as GraphSAGE, with edge features), "gcn", "gat" or "none".
+        extra_dim: the width of `extra`, dense columns that go beside an x that may be sparse.
+        feed_forward: end each block with a further linear map, as GIN does.
+        per_graph: read out the sum, mean and maximum of each graph, and the mean of its input.
+    """
+
+    def __init__(
+        self,
+        layer: str,
+        in_dim: int,
+        hidden_dim: int,
+        out_dim: int,
+        depth: int,
+        dropout: float,
+        norm: str | None,
+        *,
+        input_dropout: float = 0.0,
+        edge_dim: int = 0,
+        extra_dim: int = 0,
+        feed_forward: bool = False,
+        per_graph: bool = False,
+        typical_size: float = 1.0,
+    ) -> None:
+        super().__init__()
+        make_layer, make_norm = choose("layer", layer, _LAYERS), choose("norm", norm, NORMS)
+        self.dropout, self.input_dropout = dropout, input_dropout
+        self.per_graph, self.typical_size = per_graph, typical_size
+        self.input = Linear(in_dim, hidden_dim)
+        self.extra = Linear(extra_dim, hidden_dim, bias=False) if extra_dim else None
+        self.layers = nn.ModuleList(make_layer(hidden_dim, edge_dim) for _ in range(depth))
+        self.finishes = nn.ModuleList(
+            nn.Sequential(
+                make_norm(hidden_dim), nn.ReLU(), *[Linear(hidden_dim, hidden_dim)][:feed_forward]
+            )
+            for _ in range(depth)
+        )
+        self.summary = Linear(3 * hidden_dim + in_dim, 2 * hidden_dim) if per_graph else None
+        self.head = Linear(2 * hidden_dim if per_graph else hidden_dim, out_dim)
+
+    def forward(
+        self,
+        graph: Graph,
+        x: ops.Features,
+        edge_x: Tensor | None = None,
+        weight: Tensor | None = None,
+        extra: Tensor | None = None,
+    ) -> Tensor:
+        h = self.input(ops.dropout(x, self.input_dropout, self.training))
+        h = h if self.extra is None else self.extra(extra, plus=h)
+        for layer, finish in zip(self.layers, self.finishes, strict=True):
+            change = run_steps(list(finish), layer(graph, h, edge_x, weight))
+            h = h + ops.dropout(change, self.dropout, self.training)
+        if self.summary is not None:
+            parts = [
+                ops.pool(graph, h) / self.typical_size,
+                *(ops.pool(graph, h, r) for r in ("mean", "max")),
+            ]
+            h = self.summary(
+                torch.cat([*parts, ops.pool(graph, ops.dense(x), "mean")], dim=1)
+            ).relu()
+            h = ops.dropout(h, self.dropout, self.training)
+        return self.head(h)

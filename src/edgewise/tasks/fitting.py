@@ -1,0 +1,231 @@
+"""`ew.fit`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from edgewise import _terminal
+from edgewise.data import Data
+from edgewise.data.preparation import ColumnPlan, prepare, prepare_links
+from edgewise.data.split_plan import SplitPlan
+from edgewise.tasks import candidates, member
+from edgewise.tasks.checkpoint import Checkpoint
+from edgewise.tasks.devices import choose_device
+from edgewise.tasks.member import OwnModel, copied_state
+from edgewise.tasks.metrics import summarised
+from edgewise.tasks.outcome import Outcome, plan_lines, result_lines
+from edgewise.tasks.predictor import Predictor
+from edgewise.tasks.problems.labelled import Labelled
+from edgewise.tasks.problems.pairs import Pairs
+from edgewise.tasks.recipes import FINALISTS, MODELS, TASKS, Recipe, one_of
+from edgewise.tasks.run_folder import RunFolder
+from edgewise.tasks.search import search
+from edgewise.tasks.storage import FORMAT_VERSION
+from edgewise.tasks.training import Task, Trial
+
+Names = str | Sequence[str] | None
+
+
+def fit(
+    data: Data,
+    target: Names = None,
+    *,
+    task: str | None = None,
+    model: str | OwnModel | None = None,
+    effort: str = "normal",
+    features: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    missing: Names = None,
+    split: str | Mapping[str, Any] | None = None,
+    time: str | None = None,
+    shares: Sequence[float] | None = None,
+    folds: int | None = None,
+    dimensions: int = 64,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    quiet: bool = False,
+) -> Predictor:
+    """Train on what `ew.read` gave, choose on validation, and score on the test rows.
+
+    Args:
+        target: one or more columns of the nodes, or of the graphs.
+        task: "classification" or "regression", which by default follow from the target; or
+            "links" or "embeddings", which have none.
+        model: a layer's name; a module, called as `module(graph, x)` and trained in place; or a
+            function that makes one from `in_dim` and `out_dim`. By default several are tried.
+        effort: "low", "normal" or "high": how many are tried.
+        features: use only these columns of their tables.
+        ignore, categorical: columns to leave out, and columns whose numbers are codes.
+        missing: the words that mean "no label" in a target, in place of N/A and the like.
+        split: "random", "scaffold", a column of train, validation and test, or a dict of those
+            parts' rows. By default a published split, a column named "split", or "random".
+        time: a column of dates or numbers. The oldest rows train and the newest test.
+        shares: of training, validation and test.
+        folds: cross-validate. The predictor is the first fold's.
+        dimensions: of embeddings, and of the vectors behind links.
+        epochs: the most for each model.
+        out: a run folder to write, which holds a checkpoint meanwhile.
+        overwrite: replace a run in `out`.
+        resume: go on from the checkpoint in `out`.
+        quiet: print nothing.
+    """
+    if not isinstance(data, Data):
+        raise TypeError(f"fit takes what ew.read gives, not a {type(data).__name__}")
+    if resume and out is None:
+        raise ValueError("resume needs the run's folder, as out=")
+    if dimensions < 4 or (epochs is not None and epochs < 1):
+        raise ValueError("there must be at least 4 dimensions and 1 epoch")
+    words = None if missing is None else _listed(missing)
+    columns = ColumnPlan(*map(_listed, (target, features, ignore, categorical)), words)  # type: ignore[call-arg, arg-type]
+    job = _Job(
+        data,
+        columns,
+        task and one_of("task", task, TASKS),
+        one_of("model", model, MODELS) if isinstance(model, str) else model,
+        one_of("effort", effort, FINALISTS),
+        dimensions,
+        epochs,
+        seed,
+        choose_device(device),
+        quiet,
+    )
+    plan = SplitPlan(split, time, shares, folds, seed=seed)
+    run = None if out is None else RunFolder(out, overwrite, resume)
+    with run.claimed() if run else nullcontext():
+        predictor = job.run(plan, Checkpoint(run and run.checkpoint, resume))
+        if run is not None:
+            predictor.publish(run)
+            job.say(f"Wrote the model, its predictions and report.html to {run.path}")
+    return predictor
+
+
+def _listed(names: Names) -> list[str]:
+    return (
+        []
+        if names is None
+        else [str(names)]
+        if isinstance(names, str | int)
+        else [*map(str, names)]
+    )
+
+
+@dataclass(frozen=True)
+class _Job:
+    data: Data
+    columns: ColumnPlan
+    kind: str | None
+    model: str | OwnModel | None
+    effort: str
+    dimensions: int
+    epochs: int | None
+    seed: int
+    device: torch.device
+    quiet: bool
+
+    def say(self, *lines: str) -> None:
+        _terminal.say(*() if self.quiet else lines)
+
+    def run(self, plan: SplitPlan, checkpoint: Checkpoint) -> Predictor:
+        start, scores = time.perf_counter(), checkpoint.finished_folds
+        module = self.model if plan.folds and isinstance(self.model, torch.nn.Module) else None
+        untrained = module and copied_state(module)
+        # The first fold goes last, because its model is the one to keep.
+        last = (plan.folds or 1) - 1 - len(scores)
+        for fold in range(last, -1, -1):
+            if module and untrained:
+                module.load_state_dict(untrained)
+            outcome = self._search(replace(plan, fold=fold), checkpoint, is_first=fold == last)
+            parts = outcome.scores()
+            scores += [parts["test"]] if plan.folds else []
+        ranked = outcome.candidates()
+        best = next(each for each in ranked if each["chosen"])
+        metrics = {
+            "format_version": FORMAT_VERSION,
+            "dataset": self.data.name,
+            "task": outcome.kind,
+            "model": " and ".join(each["name"] for each in ranked if each["chosen"]),
+            "seed": self.seed,
+            "device": str(self.device),
+            "epochs": best["epochs"],
+            "best_epoch": best["best_epoch"],
+            **parts,
+            "candidates": ranked,
+        }
+        if plan.folds:
+            summary = {"mean": summarised(scores), "deviation": summarised(scores, np.std)}
+            metrics["cross_validation"] = summary | {"folds": scores[::-1]}
+        self.say(
+            *result_lines(metrics),
+            f"This took {time.perf_counter() - start:.0f} s on {self.device}.",
+        )
+        return Predictor(outcome.trained(), metrics, self.device, outcome)
+
+    def _task(self, plan: SplitPlan) -> tuple[str, Task]:
+        if self.kind in ("links", "embeddings"):
+            if self.columns.targets:
+                raise ValueError(f"the task {self.kind!r} has no --target")
+            prepared = prepare_links(self.data, self.columns, plan)
+            return self.kind, Pairs(prepared, self.device, self.kind, self.dimensions, self.seed)
+        prepared = prepare(self.data, self.kind, self.columns, plan)
+        kinds = sorted({"classification" if t.classes else "regression" for t in prepared.targets})
+        return " and ".join(kinds), Labelled(prepared, self.device)
+
+    def _recipes(self, task: Task) -> list[Recipe]:
+        if self.model is None:
+            recipes = candidates.searched(task, self.effort)
+        else:
+            recipes = [
+                candidates.named(task, self.model)
+                if isinstance(self.model, str)
+                else candidates.own(task)
+            ]
+        return [replace(recipe, epochs=self.epochs or recipe.epochs) for recipe in recipes]
+
+    def _search(self, plan: SplitPlan, checkpoint: Checkpoint, is_first: bool) -> Outcome:
+        kind, task = self._task(plan)
+        own = None if isinstance(self.model, str) else self.model
+        trials = [
+            Trial(task, recipe, self.seed + n, own) for n, recipe in enumerate(self._recipes(task))
+        ]
+        lines = list(plan_lines(self.data, task.prepared, kind))
+        self.say(*lines if is_first else lines[-1:], *_unread(trials[0]) if self.model else ())
+        if saved := checkpoint.begin(trials, self.seed):
+            self.say(f"Resuming after {saved:,} epochs.")
+        with _terminal.progress(self.quiet) as show:
+            choice = search(task, trials, FINALISTS[self.effort], _after_check(checkpoint, show))
+        return Outcome(self.data, kind, task, choice)
+
+
+def _unread(trial: Trial) -> list[str]:
+    """What a model that the user chose makes of the edges' columns."""
+    edge_x, weight = trial.task.feed.as_given[1:]
+    if edge_x is None:
+        return []
+    taken = member.arguments(trial.recipe, trial.model, trial.task.feed)
+    use = "reads" if "edge_x" in taken else "does not read"
+    only = (
+        ", but for the weight"
+        if weight is not None and "weight" in taken and "edge_x" not in taken
+        else ""
+    )
+    return [f"Edges have {edge_x.shape[1]:,} features, which {trial.recipe.name} {use}{only}."]
+
+
+def _after_check(checkpoint: Checkpoint, show: Callable[[str], None]) -> Callable[[Trial], None]:
+    def after_check(trial: Trial) -> None:
+        checkpoint.save_if_due()
+        recipe, error = trial.recipe, trial.history[-1].error
+        show(f"{recipe.name}: epoch {trial.epoch}/{recipe.epochs}, validation error {error:.4g}")
+
+    return after_check

@@ -1,0 +1,101 @@
+"""Looking inside a trained model: where it places the rows, and which neighbours it heeds."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from edgewise import ops
+from edgewise.data.splits import generator
+from edgewise.data.targets import Target
+from edgewise.nn import Attentional
+from edgewise.nn.heads import AttentionLayer
+from edgewise.tasks.outcome import Outcome
+
+_POINTS, _NODES, _NEIGHBOURS = 1000, 12, 3
+
+
+def _inputs_of(module: nn.Module, run: Callable[[], Any]) -> list[tuple[Any, ...]]:
+    calls: list[tuple[Any, ...]] = []
+    with module.register_forward_pre_hook(lambda _, given: calls.append(given)):
+        run()
+    return calls
+
+
+@torch.no_grad()
+def embeddings(outcome: Outcome) -> tuple[np.ndarray, Target | None, np.ndarray]:
+    """For a sample of rows, what the best model's last layer is given; and what to colour them by."""
+    trial: Any = outcome.choice.chosen[0]
+    prepared, model, chance = outcome.task.prepared, trial.model.eval(), generator(0)
+    if prepared.per == "edge":
+        rows = chance.permutation(outcome.data.nodes.rows)[:_POINTS]
+        degrees = outcome.data.graph.in_degree().numpy()[rows]
+        return model.vectors(outcome.task.feed)[rows].cpu().numpy(), None, np.log10(1 + degrees)
+    rows = chance.permutation(np.concatenate([*prepared.split.values()]))[:_POINTS]
+    rows = rows[~np.isnan(prepared.truth[rows, 0])]
+    places = torch.from_numpy(rows).to(outcome.task.feed.device)
+    if trial.recipe.family == "own" or not hasattr(model, "head"):
+        vectors = trial.problem.runner.outputs(places)
+    else:
+        calls = _inputs_of(model.head, lambda: trial.problem.runner.outputs(places))
+        vectors = torch.cat([given[0] for given in calls])[
+            places if prepared.per == "node" else ...
+        ]
+    return vectors.cpu().numpy(), prepared.targets[0], prepared.truth[rows, 0]
+
+
+class Heeded(NamedTuple):
+    node: str
+    degree: int
+    neighbours: list[tuple[str, float]]
+
+
+@torch.no_grad()
+def attention(outcome: Outcome) -> tuple[str, list[Heeded]] | None:
+    """In the first layer of the best attention model, the nodes that choose most sharply."""
+    task, trials = outcome.task, outcome.choice.trials
+    ranked = sorted(
+        trials, key=lambda t: (t not in outcome.choice.chosen, getattr(t.best(), "error", 0))
+    )
+    found = ((t, layer) for t in ranked for layer in t.model.modules() if _attends(layer))
+    trial: Any
+    layer: Any
+    trial, layer = next(found, (None, None))
+    if layer is None:
+        return None
+    calls = _inputs_of(layer, lambda: trial.evaluate("validation"))
+    if not calls:
+        return None
+    graph = calls[0][0]
+    weights, source, target = layer.attention(*calls[0]).mean(1), graph.source, graph.target
+    degrees = graph.in_degree()
+    sharpness = ops.collect(graph, weights, "max") - 1 / (degrees + 1)
+    nodes = sharpness.masked_fill(degrees < 2, -1).argsort(descending=True, stable=True)[:_NODES]
+    ids = task.feed.inputs.data.ids("node")
+
+    def name(node: torch.Tensor) -> str:
+        row = int(node if graph.parent_nodes is None else graph.parent_nodes[node])
+        members = outcome.data.members
+        if members is None or len(ids) > 1:
+            return " / ".join(str(values[row]) for values in ids.values())
+        owner = next(iter(outcome.data.ids("graph").values()))[members[row]]
+        is_numbered = outcome.data.node_ids is None
+        return (
+            f"{owner} / "
+            f"{row - int((members == members[row]).argmax()) if is_numbered else next(iter(ids.values()))[row]}"
+        )
+
+    def heeded(node: torch.Tensor) -> Heeded:
+        (edges,) = (target == node).nonzero(as_tuple=True)
+        edges = edges[weights[edges].argsort(descending=True, stable=True)[:_NEIGHBOURS]]
+        return Heeded(
+            name(node), int(degrees[node]), [(name(source[e]), float(weights[e])) for e in edges]
+        )
+
+    return trial.recipe.name, [heeded(node) for node in nodes if degrees[node] > 1]
+
+
+def _attends(layer: nn.Module) -> bool:
+    return isinstance(layer, AttentionLayer | Attentional)
