@@ -5,7 +5,9 @@ READY := .venv/.ready
 .PHONY: demo test lint bench peers gpu-check lock
 
 demo: $(READY)
-	$(BIN)/edgewise train --dataset karate --out run-demo --overwrite
+	$(BIN)/python examples/make_tables.py demo
+	$(BIN)/edgewise train --nodes demo/users.csv --edges demo/follows.csv --target plan \
+		--out demo/run --overwrite
 
 # Passive, or the workers' idle threads would spin on each other's cores.
 test: lint
@@ -21,9 +23,11 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# DGL needs an older torch, and so an environment of its own.
+# Each in an environment of its own. DGL needs an older torch.
 peers:
 	micromamba create -y -p .peers/dgl -c conda-forge python=3.11 dgl=2.3 'pytorch=*=cpu*' 'torchdata<0.9'
+	$(PYTHON) -m venv .peers/chemprop
+	.peers/chemprop/bin/pip install --quiet torch==2.13.0 chemprop
 
 # Uses the Python that is there, with its own CUDA build of torch, and installs nothing.
 gpu-check:

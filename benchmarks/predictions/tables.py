@@ -66,7 +66,7 @@ def write_graph(data, name, seed, folder):
 
 
 def write_molecules(data, name, seed, folder):
-    """Gives the targets. Rows that RDKit cannot parse are left out, because chemprop stops at one."""
+    """Gives the targets. Rows that RDKit cannot parse are left out, as chemprop stops at one."""
     from rdkit import Chem, rdBase
 
     file, _, targets = MOLECULES[name]

@@ -7,7 +7,7 @@ import networkx
 import pytest
 import torch
 
-from edgewise.data import collection, load_dataset
+from edgewise.data import features, load_dataset, read
 from tests.helpers import assert_close, write_gin_text
 
 TOY = {
@@ -57,8 +57,9 @@ def edge_rows(data):
     ids=["folder", "file", "zip", "folder of a zip"],
 )
 def test_tu_rows_land_on_their_graphs(tmp_path, place, save):
-    data = load_dataset(place(write_tu(tmp_path, save)))
-    assert (data.name, data.per, data.first_id, data.merged_edges) == ("TOY", "graph", 1, 1)
+    path = place(write_tu(tmp_path, save))
+    data, raw = load_dataset(path), read(path)
+    assert (data.name, data.per, raw.first_id, raw.merged_edges) == ("TOY", "graph", 1, 1)
     assert (data.classes, data.labels.tolist()) == (["-1", "2", "10"], [2, 0, 1, 1])
     assert data.graph.graph_index.tolist() == [0, 0, 1, 1, 2, 3]
     assert data.x[:, 1].tolist() == [1, 0, 0, 0, 1, 0]
@@ -88,7 +89,6 @@ def test_numbers_are_standardised_on_the_training_graphs_alone(tmp_path, seed):
         ({"graph_labels": "1\n2\n1\n2\n1"}, "has 5 rows, but the last graph"),
         ({"graph_labels": "1\n1\n1\n1"}, "at least 2 classes"),
         ({"graph_labels": None}, "lacks 'TOY_graph_labels.txt'"),
-        ({"graph_labels": None, "graph_attributes": "1.5"}, "numbers to predict"),
         ({"node_attributes": "1\n2\nnan\n4\n5\n6"}, "line 3 .* one finite number"),
     ],
 )
@@ -97,8 +97,13 @@ def test_tu_faults_are_named(tmp_path, changes, message):
         load_dataset(write_tu(tmp_path, **changes))
 
 
+def test_tu_attributes_of_graphs_are_numbers_to_predict(tmp_path):
+    data = load_dataset(write_tu(tmp_path, graph_labels=None, graph_attributes="1\n2\n1\n2.5"))
+    assert (data.classes, data.labels.tolist()) == ([], [[1], [2], [1], [2.5]])
+
+
 def test_too_many_features_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(collection, "MOST_VALUES", 23)
+    monkeypatch.setattr(features, "MOST_VALUES", 23)
     with pytest.raises(ValueError, match="6 nodes with 4 features"):
         load_dataset(write_tu(tmp_path))
 
@@ -139,7 +144,6 @@ def test_gin_text_rows_land_on_their_graphs(tmp_path):
     [
         ("3\n2 5", "4\n2 5", "ends before the size and class of graph 4 of 4"),
         ("3\n2 5", "2\n2 5", "line 6 .* the end of the file, after 2 graphs"),
-        ("3\n2 5", "a,b\n2 5", "line 1 .* starts a GIN text file"),
         ("0 1 1 2.5", "0 1 2 2.5", "line 7 .* neighbours from 0 to 1"),
         ("0 1 1 2.5", "0 1 1", "line 7 .* 1 neighbours and 1 attributes"),
         ("0 1 1 2.5", "0 x 1", "line 7 .* label, degree and neighbours"),

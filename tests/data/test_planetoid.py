@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from edgewise.data import load_dataset
+from edgewise.data import load_dataset, read
 from tests.helpers import assert_close
 
 
@@ -37,7 +37,7 @@ def test_rows_land_on_their_nodes(tmp_path, protocol, index):
     assert data.labels.tolist() == [0, 1, 0, 0, -1, 1]
     assert [nodes.tolist() for nodes in data.split.values()] == [[0, 1], [2], [3, 5]]
     assert sorted(data.graph.to_networkx().edges()) == [(0, 1), (1, 0), (3, 5), (5, 3), (5, 5)]
-    assert data.merged_edges == 1
+    assert read(tmp_path).merged_edges == 1
 
 
 def out_of_range_matrix():

@@ -1,74 +1,83 @@
+"""The named recipes."""
+
 import statistics
 from dataclasses import replace
 
 import networkx
+import numpy as np
 import pytest
-import torch
 
-from edgewise.data import load_dataset
+import edgewise as ew
+from edgewise.data.table import Column
 from edgewise.tasks.recipes import RECIPES
-from edgewise.tasks.training import train
 from tests.helpers import write_gin_text
+from tests.tables import fit
 
-CPU = torch.device("cpu")
+
+def with_column(data, per, name, numbers):
+    table = data.tables[per]
+    columns = table.columns | {name: Column(numbers, kind=table.columns[name].kind)}
+    return replace(data, **{f"{per}s": replace(table, columns=columns)})
+
+
+def karate_with_flipped(part, count=None):
+    data = ew.read("karate")
+    clubs = data.nodes.columns["club"].codes.copy()
+    clubs[data.splits[0][part][:count]] ^= 1
+    return with_column(data, "node", "club", clubs.astype(float))
 
 
 @pytest.mark.parametrize("model", [name for name in RECIPES["node"] if name != "deepsets"])
 def test_every_recipe_learns_the_karate_club(model):
-    recipe = replace(RECIPES["node"][model], epochs=80)
-    assert train(load_dataset("karate"), model, recipe, 0, CPU).scores["test"].accuracy > 0.75
+    assert fit(ew.read("karate"), model=model, epochs=80).metrics["test"]["accuracy"] > 0.75
 
 
-def test_the_best_epoch_is_kept_and_training_stops_after_it():
-    data, losses = load_dataset("karate"), []
-    labels = data.labels.clone()
-    labels[data.split["validation"][:3]] ^= 1  # so that the validation loss turns
-    recipe = replace(RECIPES["node"]["gcn"], patience=7)
-    outcome = train(
-        replace(data, labels=labels), "gcn", recipe, 0, CPU, lambda _, s: losses.append(s.loss)
-    )
-    assert outcome.scores["validation"].loss == min(losses) == losses[outcome.best_epoch - 1]
-    assert len(losses) == outcome.best_epoch + 7
+def test_the_best_epoch_is_kept_and_training_stops_after_it(monkeypatch):
+    monkeypatch.setitem(RECIPES["node"], "gcn", replace(RECIPES["node"]["gcn"], patience=7))
+    predictor = fit(karate_with_flipped("validation", 3), model="gcn")  # so that the loss turns
+    losses = [check.loss for check in predictor._outcome.choice.chosen[0].history]
+    metrics = predictor.metrics
+    assert metrics["validation"]["loss"] == pytest.approx(min(losses))
+    assert min(losses) == losses[metrics["best_epoch"] - 1]
+    assert len(losses) == metrics["epochs"] == metrics["best_epoch"] + 7
 
 
-def test_test_labels_change_no_prediction():
-    data, recipe = load_dataset("karate"), RECIPES["node"]["gcn"]
-    labels = data.labels.clone()
-    labels[data.split["test"]] ^= 1
+@pytest.mark.parametrize("model", ["gcn", None])
+def test_test_labels_change_no_prediction(model):
     first, second = (
-        train(each, "gcn", recipe, 0, CPU) for each in (data, replace(data, labels=labels))
+        fit(karate_with_flipped("test", count), model=model, epochs=30).predict()
+        for count in (0, None)
     )
-    assert torch.equal(first.probabilities, second.probabilities)
+    assert np.array_equal(first["probability_1"], second["probability_1"])
 
 
 @pytest.mark.parametrize(("model", "seeds", "least"), [("gcn", 10, 0.81), ("gat", 2, 0.815)])
 def test_cora_reaches_the_papers(data_folder, model, seeds, least):
-    data = load_dataset(data_folder / "planetoid" / "cora")
-    outcomes = [train(data, model, RECIPES["node"][model], seed, CPU) for seed in range(seeds)]
-    assert statistics.mean(outcome.scores["test"].accuracy for outcome in outcomes) >= least
+    data = ew.read(data_folder / "planetoid" / "cora")
+    scores = [fit(data, model=model, seed=seed).metrics["test"] for seed in range(seeds)]
+    assert statistics.mean(score["accuracy"] for score in scores) >= least
 
 
 @pytest.fixture
 def shapes(tmp_path):
-    """Paths and wheels. 33 graphs train, so the last batch would be a single one."""
+    """Paths and wheels."""
     makers = [networkx.path_graph, networkx.wheel_graph] * 21
     graphs = [make(5 + number % 7) for number, make in enumerate(makers)]
-    return load_dataset(write_gin_text(tmp_path / "shapes.txt", graphs, [0, 1] * 21), seed=1)
+    return ew.read(write_gin_text(tmp_path / "shapes.txt", graphs, [0, 1] * 21))
 
 
-@pytest.mark.parametrize("model", RECIPES["graph"])
+@pytest.mark.parametrize("model", [*RECIPES["graph"], None])
 def test_every_recipe_tells_paths_from_wheels(shapes, model):
-    outcome = train(shapes, model, replace(RECIPES["graph"][model], epochs=25), 0, CPU)
-    assert (outcome.probabilities.argmax(1) == shapes.labels).float().mean() > 0.85
+    predicted = fit(shapes, model=model, epochs=25, seed=1).predict()["prediction"]
+    assert (predicted == [0, 1] * 21).mean() > 0.85
 
 
 def test_test_graphs_change_no_other_prediction(shapes):
-    test, recipe = shapes.split["test"], replace(RECIPES["graph"]["gin"], epochs=3)
-    x, labels = shapes.x.clone(), shapes.labels.clone()
-    x[torch.isin(shapes.graph.graph_index, test)] += 5
-    labels[test] ^= 1
-    first, second = (
-        train(data, "gin", recipe, 0, CPU).probabilities
-        for data in (shapes, replace(shapes, x=x, labels=labels))
-    )
-    assert (first != second).any(1).nonzero()[:, 0].tolist() == test.tolist()
+    sizes = np.arange(shapes.nodes.rows) % 5.0
+    shapes = replace(shapes, nodes=replace(shapes.nodes, columns={"size": Column(sizes)}))
+    first = fit(shapes, model="gin", epochs=3)
+    test = first.split["test"]
+    changed = with_column(shapes, "node", "size", sizes + 5 * np.isin(shapes.members, test))
+    second = fit(changed, model="gin", epochs=3)
+    differs = first.predict()["probability_1"] != second.predict()["probability_1"]
+    assert np.flatnonzero(differs).tolist() == test.tolist()

@@ -97,7 +97,7 @@ class Data:
         first = np.full(codes.max(initial=-1) + 1, len(codes))
         np.minimum.at(first, codes, np.arange(len(codes)))
         kept = self if len(first) == len(codes) else self.with_edges(np.sort(first))
-        pairs = kept.pairs if directed else np.sort(kept.pairs, axis=1)
+        pairs: np.ndarray = kept.pairs if directed else np.sort(kept.pairs, axis=1)
         merged = len(codes) - int(is_seen.sum())
         return replace(kept, pairs=pairs.astype(np.int32), directed=directed, merged_edges=merged)
 

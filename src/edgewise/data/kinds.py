@@ -78,6 +78,8 @@ def choose_encoder(
         return Date.fit(seconds, style) if np.isfinite(seconds).any() else "empty"
     column = column.as_text()
     filled, distinct = int((column.codes >= 0).sum()), len(column.words)
+    if not filled:
+        return "empty"
     sample = column.words[:: max(1, distinct // 1000)]
     is_parted = sum(bool(_PARTED.search(word)) for word in sample) > len(sample) / 2
     if (
@@ -87,7 +89,8 @@ def choose_encoder(
     ):
         text = Text.fit(column)
         return text if text.words else "no word of it is in two rows"
-    if distinct >= max(3, 0.9 * filled) and not (is_asked or is_categorical):
+    is_varied = len({*map(spelling.category, sample)}) > 2
+    if is_varied and distinct >= 0.9 * filled and not (is_asked or is_categorical):
         return "an id, or different in nearly every row"
     return _varied(Category.fit(column, 2), column)
 

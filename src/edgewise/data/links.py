@@ -78,7 +78,7 @@ def split_links(data: Data, plan: SplitPlan) -> LinkSplit:
         )
     counts = 1 + (wanted - 1) * (len(drawn) - len(wanted)) // max(1, wanted.sum() - len(wanted))
     unlinked = dict(zip(linked, np.split(drawn, counts.cumsum()[:-1]), strict=True))
-    # Held-out pairs of both kinds are barred alike, so that training learns nothing of which is which.
+    # Held-out pairs of both kinds are barred alike, so training cannot tell which is which.
     held_out = [pair_keys(pairs, nodes) for part, pairs in unlinked.items() if part != "train"]
     messages = data.with_edges(np.union1d(split["train"], np.flatnonzero(is_loop)))
     return LinkSplit(

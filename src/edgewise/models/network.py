@@ -1,5 +1,8 @@
 """The deep residual network that `fit` tries in several forms, after Luo et al. 2024."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +12,7 @@ from edgewise.models.layers import choose
 from edgewise.models.stack import NORMS
 from edgewise.nn import GAT, GCN, Linear
 from edgewise.nn.linear import mlp
-from edgewise.nn.user_modules import run_steps
+from edgewise.nn.user_modules import run_steps, steps_of
 
 _GATES, _GATE_HIDDEN, _HEADS = 4, 16, 4
 
@@ -79,9 +82,9 @@ class _Alone(nn.Module):
         return self.own(x)
 
 
-_LAYERS = {
-    "mean": lambda *widths: _Mixing(*widths, "mean"),
-    "sum": lambda *widths: _Mixing(*widths, "sum"),
+_LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
+    "mean": partial(_Mixing, reduce="mean"),
+    "sum": partial(_Mixing, reduce="sum"),
     "gcn": _Convolution,
     "gat": _Attention,
     "none": _Alone,
@@ -142,7 +145,7 @@ class Network(nn.Module):
         h = self.input(ops.dropout(x, self.input_dropout, self.training))
         h = h if self.extra is None else self.extra(extra, plus=h)
         for layer, finish in zip(self.layers, self.finishes, strict=True):
-            change = run_steps(list(finish), layer(graph, h, edge_x, weight))
+            change = run_steps(steps_of(finish), layer(graph, h, edge_x, weight))
             h = h + ops.dropout(change, self.dropout, self.training)
         if self.summary is not None:
             parts = [

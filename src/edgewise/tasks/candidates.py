@@ -31,7 +31,8 @@ def _network(
     title = {"mean": "sage", "sum": "gin"}.get(layer, layer)
     name = " + ".join([f"{title} {depth}×{width}", *(e for e in extras if e != "degrees")])
     return Recipe(
-        model | options, 0.01, 0.05, epochs=200, patience=100, name=NO_EDGES if layer == "none" else name,
+        model | options, 0.01, 0.05, epochs=200, patience=100,
+        name=NO_EDGES if layer == "none" else name,
         family="network", extras=extras, anneals=True, check_every=5, stops_on="error",
     )  # fmt: skip
 

@@ -87,7 +87,9 @@ def fit(
     if dimensions < 4 or (epochs is not None and epochs < 1):
         raise ValueError("there must be at least 4 dimensions and 1 epoch")
     words = None if missing is None else _listed(missing)
-    columns = ColumnPlan(*map(_listed, (target, features, ignore, categorical)), words)  # type: ignore[call-arg, arg-type]
+    columns = ColumnPlan(
+        _listed(target), _listed(features), _listed(ignore), _listed(categorical), words
+    )
     job = _Job(
         data,
         columns,
@@ -103,7 +105,7 @@ def fit(
     plan = SplitPlan(split, time, shares, folds, seed=seed)
     run = None if out is None else RunFolder(out, overwrite, resume)
     with run.claimed() if run else nullcontext():
-        predictor = job.run(plan, Checkpoint(run and run.checkpoint, resume))
+        predictor = job.run(plan, Checkpoint(run.checkpoint if run else None, resume))
         if run is not None:
             predictor.publish(run)
             job.say(f"Wrote the model, its predictions and report.html to {run.path}")

@@ -43,4 +43,4 @@ class KnownLabels(NamedTuple):
         kept = np.isin(pair_keys(old, nodes), pair_keys(inputs.data.pairs, nodes)).sum()
         if kept <= len(self.witnesses) / 2:
             return None
-        return torch.from_numpy(rows[rows >= 0]), self.truth[rows >= 0]
+        return torch.from_numpy(rows[rows >= 0]), self.truth[torch.from_numpy(rows >= 0)]

@@ -58,7 +58,7 @@ def _reads_labels(trial: Trial) -> bool:
 
 
 def _best_average(task: Task, trials: list[Trial], answers: dict[str, Tensor]) -> list[Trial]:
-    """The best one, and then whichever lowers the error of the average most (Caruana et al. 2004)."""
+    """The best, and then whichever most lowers the average's error (Caruana et al. 2004)."""
 
     def error(team: list[Trial]) -> float:
         return task.error(torch.stack([answers[trial.recipe.name] for trial in team]).mean(0))

@@ -33,7 +33,8 @@ class Trial:
         self._best_state: dict[str, Tensor] = {}
         self._gpus = [task.feed.device] if task.feed.device.type == "cuda" else []
         self._chance = [
-            torch.Generator(d).manual_seed(seed % 2**64).get_state() for d in ["cpu", *self._gpus]
+            torch.Generator(d).manual_seed(seed % 2**64).get_state()
+            for d in [torch.device("cpu"), *self._gpus]
         ]
         with self._own_chance():
             self.problem = task.problem(recipe, own)

@@ -104,9 +104,9 @@ def read_graph6(file: File, options: Options) -> Data:
         pairs += [(first + u, first + v) for u, v in graph.edges]
         sizes.append(len(graph))
         first += len(graph)
-    tables = (Table(file.name, rows) for rows in (first, len(pairs), len(sizes)))
+    nodes, edges, graphs = (Table(file.name, rows) for rows in (first, len(pairs), len(sizes)))
     members = np.repeat(np.arange(len(sizes)), sizes)
-    return Data(file.name, np.array(pairs, np.int64).reshape(-1, 2), *tables, members)  # type: ignore[arg-type]
+    return Data(file.name, np.array(pairs, np.int64).reshape(-1, 2), nodes, edges, graphs, members)
 
 
 def read_matrix_market(file: File, options: Options) -> Data:

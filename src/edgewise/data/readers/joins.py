@@ -130,6 +130,7 @@ def _strays(known: Key, keys: Sequence[Key]) -> list[tuple[str, int]]:
     """The first few ids that are not known, each with the count of all."""
     stacked = " UNION ALL ".join(f"FROM {key.rows}" for key in keys)
     return known.sheet.database.rows(
-        f"""SELECT id, count(*) OVER () FROM ({stacked}) a ANTI JOIN {known.rows} b {_using(keys[0])}
+        f"""SELECT id, count(*) OVER () FROM ({stacked}) a
+        ANTI JOIN {known.rows} b {_using(keys[0])}
         GROUP BY id ORDER BY min(a.place), id LIMIT 6"""
     )

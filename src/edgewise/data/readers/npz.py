@@ -1,4 +1,4 @@
-"""NumPy archives in the layouts of Shchur et al. 2018 and Platonov et al. 2023, and of atoms in space."""
+"""NumPy archives: the layouts of Shchur et al. 2018 and Platonov et al. 2023, and atoms in 3D."""
 
 import zipfile
 import zlib

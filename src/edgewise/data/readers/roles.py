@@ -44,7 +44,7 @@ class Options:
     def column(
         self, role: str, names: Sequence[str], owner: str | None, taken: Collection[str | None] = ()
     ) -> str | None:
-        """The column named for a role, or a usual one. Without `owner`, a named one may be absent."""
+        """The column named for a role, or a usual one. With `owner`, a named one must exist."""
         if role in self.named:
             found = find_name(names, self.named[role])
             if found is None and owner is not None:

@@ -13,7 +13,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 
 from edgewise.data import spelling
@@ -32,6 +31,8 @@ _FEW_VALUES = 1000
 
 class Database:
     def __init__(self, folder: Path, options: Options) -> None:
+        import duckdb
+
         self.options, self._folder, self._count = options, folder, 0
         settings: Any = {"temp_directory": str(folder), "autoinstall_known_extensions": False}
         self.connection = duckdb.connect(config=settings)
@@ -74,6 +75,8 @@ class Database:
         return ("frame",)
 
     def _load_typed(self, table: str, name: str, origin: Callable[[], tuple[str, ...]]) -> "Sheet":
+        import duckdb
+
         try:
             source, *values = origin()
             names, types, *_ = zip(*self.rows(f"DESCRIBE FROM {source}", *values), strict=True)
@@ -140,7 +143,8 @@ class Sheet:
     def fetch(self, *without: str | None) -> Table:
         """The columns, but for these and for unnamed row numbers."""
         names = [name for name in self.names if name and name not in without]
-        columns, step = {}, max(1, min(256, _AT_ONCE // max(1, self.rows)))
+        columns: dict[str, Column] = {}
+        step = max(1, min(256, _AT_ONCE // max(1, self.rows)))
         for start in range(0, len(names), step):
             columns |= self._columns(names[start : start + step])
         return Table(self.name, self.rows, columns, self.lines)

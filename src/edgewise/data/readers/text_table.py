@@ -8,7 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import duckdb
 import numpy as np
 
 from edgewise.data import spelling
@@ -39,6 +38,8 @@ def load_text(
     is_header: Callable[[Rows], bool],
 ) -> Loaded:
     """Makes `table`, with the text columns c0, c1, ..., by way of a tidy `copy` of the file."""
+    import duckdb
+
     with file.text(options.encoding) as stream:
         head = stream.readlines(_SAMPLE_CHARACTERS) + list(islice(stream, 50))
         if any("\0" in line for line in head):

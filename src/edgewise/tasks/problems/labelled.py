@@ -109,7 +109,8 @@ class Labelled:
         self.rows = {
             part: torch.from_numpy(rows).to(device) for part, rows in prepared.split.items()
         }
-        self.out_dim, self._labels = self.objective.width, None
+        self.out_dim = self.objective.width
+        self._labels: Tensor | None = None
 
     def problem(self, recipe: Recipe, own: member.OwnModel | None) -> "_Problem":
         if "labels" in recipe.extras and self._labels is None:

@@ -170,7 +170,7 @@ class _Problem:
             odds, torch.rand(_NEGATIVES * count, dtype=torch.float64).numpy() * odds[-1]
         )
         near, far = factors.dots(starts, ends), factors.dots(starts.repeat(_NEGATIVES), others)
-        # The offset stands for the odds against a pair's being near, which unit vectors cannot hold.
+        # The odds against a pair's being near, which unit vectors have no room for.
         offset = np.log(_NEGATIVES)
         return -logsigmoid(near - offset).mean() - _NEGATIVES * logsigmoid(offset - far).mean()
 

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from edgewise import ops
+from edgewise.data import Data
 from edgewise.data.splits import generator
 from edgewise.data.targets import Target
 from edgewise.nn import Attentional
@@ -26,7 +27,7 @@ def _inputs_of(module: nn.Module, run: Callable[[], Any]) -> list[tuple[Any, ...
 
 @torch.no_grad()
 def embeddings(outcome: Outcome) -> tuple[np.ndarray, Target | None, np.ndarray]:
-    """For a sample of rows, what the best model's last layer is given; and what to colour them by."""
+    """What the best model's last layer is given for a sample of rows, and how to colour them."""
     trial: Any = outcome.choice.chosen[0]
     prepared, model, chance = outcome.task.prepared, trial.model.eval(), generator(0)
     if prepared.per == "edge":
@@ -55,7 +56,7 @@ class Heeded(NamedTuple):
 @torch.no_grad()
 def attention(outcome: Outcome) -> tuple[str, list[Heeded]] | None:
     """In the first layer of the best attention model, the nodes that choose most sharply."""
-    task, trials = outcome.task, outcome.choice.trials
+    trials = outcome.choice.trials
     ranked = sorted(
         trials, key=lambda t: (t not in outcome.choice.chosen, getattr(t.best(), "error", 0))
     )
@@ -73,18 +74,10 @@ def attention(outcome: Outcome) -> tuple[str, list[Heeded]] | None:
     degrees = graph.in_degree()
     sharpness = ops.collect(graph, weights, "max") - 1 / (degrees + 1)
     nodes = sharpness.masked_fill(degrees < 2, -1).argsort(descending=True, stable=True)[:_NODES]
-    ids = task.feed.inputs.data.ids("node")
 
     def name(node: torch.Tensor) -> str:
-        row = int(node if graph.parent_nodes is None else graph.parent_nodes[node])
-        members = outcome.data.members
-        if members is None or len(ids) > 1:
-            return " / ".join(str(values[row]) for values in ids.values())
-        owner = next(iter(outcome.data.ids("graph").values()))[members[row]]
-        is_numbered = outcome.data.node_ids is None
-        return (
-            f"{owner} / "
-            f"{row - int((members == members[row]).argmax()) if is_numbered else next(iter(ids.values()))[row]}"
+        return _node_name(
+            outcome.data, int(node if graph.parent_nodes is None else graph.parent_nodes[node])
         )
 
     def heeded(node: torch.Tensor) -> Heeded:
@@ -99,3 +92,11 @@ def attention(outcome: Outcome) -> tuple[str, list[Heeded]] | None:
 
 def _attends(layer: nn.Module) -> bool:
     return isinstance(layer, AttentionLayer | Attentional)
+
+
+def _node_name(data: Data, row: int) -> str:
+    """Atoms, and other nodes without ids, are counted within their graph."""
+    if data.members is None or data.node_ids is not None:
+        return " / ".join(str(ids[row]) for ids in data.ids("node").values())
+    owner, names = data.members[row], next(iter(data.ids("graph").values()))
+    return f"{names[owner]} / {row - (data.members == owner).argmax()}"

@@ -49,7 +49,7 @@ def learning_curves(choice: Choice) -> str:
         epochs, losses, _, errors = np.array(trial.history).T
         is_baseline = trial.recipe.name == NO_EDGES
         look = {"color": "black" if is_baseline else _COLOURS[number % len(_COLOURS)]}
-        look |= {"ls": "--" if is_baseline else "-", "lw": 1.8 if trial in choice.chosen else 0.9}  # type: ignore[dict-item]
+        look |= {"ls": "--" if is_baseline else "-", "lw": 1.8 if trial in choice.chosen else 0.9}
         lines += training.plot(epochs, losses, **look)
         validation.plot(epochs, errors, **look)
         if best := trial.best():
@@ -140,19 +140,14 @@ def embedding(vectors: np.ndarray, target: Target | None, values: np.ndarray) ->
     axes = figure.subplots()
     axes.set(xticks=[], yticks=[], xlabel="first component", ylabel="second component")
     if target is None or target.classes is None:
-        dots = axes.scatter(*points.T, 12, values, linewidths=0)
+        dots = axes.scatter(points[:, 0], points[:, 1], 12, values, linewidths=0)
         figure.colorbar(dots, label=_label(target.name) if target else "log₁₀(1 + degree)")
         return _address(figure)
     names, places = _commonest(target.classes, values.astype(int))
+    clouds = (points[places[values.astype(int)] == n].T for n in range(len(names)))
     groups = [
-        axes.scatter(
-            *points[places[values.astype(int)] == n].T,
-            12,
-            color=_COLOURS[n],
-            alpha=0.8,
-            linewidths=0,
-        )
-        for n in range(len(names))
+        axes.scatter(across, up, 12, color=colour, alpha=0.8, linewidths=0)
+        for (across, up), colour in zip(clouds, _COLOURS, strict=False)
     ]
     figure.legend(groups, [f" {name}" for name in names], title=_label(target.name), **_LEGEND)
     return _address(figure)

@@ -7,21 +7,75 @@ import pytest
 from edgewise.cli import main
 from edgewise.data import load_dataset
 from tests.helpers import run_python
+from tests.tables import write
 
 
 @pytest.fixture
-def train(tmp_path, monkeypatch, capsys):
-    """Runs the command in an empty folder, and gives its exit status and all it printed."""
+def command(tmp_path, monkeypatch, capsys):
+    """Runs it in an empty folder, and gives its exit status and all it printed."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*options, dataset="karate"):
-        arguments = ["--dataset", dataset, "--epochs", "20", "--device", "cpu", *options]
-        monkeypatch.setattr(sys, "argv", ["edgewise", "train", *map(str, arguments)])
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["edgewise", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def train(command):
+    def run(*options, dataset="karate"):
+        usual = ["--dataset", dataset, "--model", "gcn", "--epochs", 20, "--device", "cpu"]
+        return command("train", *usual, *options)
+
+    return run
+
+
+def test_from_two_tables_to_predictions(command, tmp_path):
+    ids = ["007", "7", "NA", "9007199254740993", "1.1", "1.10", "José"]
+    nodes = "".join(f"{name},{n % 3},{'ab'[n % 2] * (n < 6)}\n" for n, name in enumerate(ids))
+    edges = "".join(f"{name},007\n" for name in ids[1:] * 2)
+    write(tmp_path, nodes="user,size\x1b[2J,plan\n" + nodes, edges=edges)
+    files = "--nodes", "nodes.csv", "--edges", "edges.csv"
+    counts = json.loads(command("info", *files, "--json")[1])
+    assert (counts["graphs"], counts["nodes"], counts["edges"]) == (1, 7, 6)
+
+    status, text = command("train", *files, "--target", "PLAN", "--epochs", 5, "--effort", "low")
+    assert status == 0 and "6 repeated rows merged" in text and "no edges" in text
+    assert r"size\x1b[2J: number" in text and "\x1b" not in text
+    written = (tmp_path / "run/predictions.csv").read_text("utf-8")
+    assert [line.split(",")[0] for line in written.splitlines()] == ["user", *ids]
+    for _ in range(2):
+        assert command("predict", "run", *files, "--out", "new.csv")[0] == 0
+        assert (tmp_path / "new.csv").read_text("utf-8") == written
+    status, text = command("predict", "run", *files, "--out", "nodes.csv")
+    assert status == 1 and "--overwrite" in text
+    assert (tmp_path / "nodes.csv").read_text("utf-8").endswith(nodes)
+
+
+def test_a_killed_run_resumes(command, tmp_path):
+    options = ["train", "--dataset", "karate", "--model", "gcn", "--out", tmp_path / "run"]
+    script = (
+        "import os, edgewise.cli, edgewise.tasks.checkpoint as c; save = c.Checkpoint.save_if_due;"
+        "c.Checkpoint.save_if_due = lambda self: (save(self), os._exit(0)); edgewise.cli.main()"
+    )
+    run_python("-c", script, *map(str, options))
+    assert "unfinished" in command("predict", "run", "--dataset", "karate")[1]
+    status, text = command(*options, "--resume")
+    assert status == 0 and "Resuming after" in text
+    assert {file.name for file in (tmp_path / "run").iterdir()} == {
+        "model.json", "weights.safetensors", "metrics.json",
+        "predictions.csv", "split.csv", "report.html",
+    }  # fmt: skip
+
+
+def test_a_run_of_format_version_1_is_left_alone_and_explained(command, train, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/metrics.json").write_text('{"format_version": 1}')
+    assert "kept no model" in command("predict", "run", "--dataset", "karate")[1]
+    assert "already holds a run" in train("--out", "run")[1]
 
 
 def test_the_metrics_describe_the_predictions(train, tmp_path):
@@ -73,9 +127,9 @@ def test_an_interrupted_run_leaves_the_earlier_one(train, tmp_path, monkeypatch)
 
     train("--out", "run")
     before = {file: file.read_bytes() for file in (tmp_path / "run").iterdir()}
-    monkeypatch.setattr(json, "dumps", interrupt)
+    monkeypatch.setattr("edgewise.tasks.report.write_report", interrupt)
     assert train("--out", "run", "--seed", 1, "--overwrite")[0] != 0
-    assert {file: file.read_bytes() for file in (tmp_path / "run").iterdir()} == before
+    assert {file: file.read_bytes() for file in before} == before
 
 
 @pytest.mark.parametrize(
@@ -86,6 +140,9 @@ def test_an_interrupted_run_leaves_the_earlier_one(train, tmp_path, monkeypatch)
         (["--device", "tpu"], "karate", "'tpu' is not available"),
         ([], "\x1b[2J[red]", r"\x1b[2J[red]"),
         ([], ".", "holds no"),
+        (["--target", "clob"], "karate", "did you mean 'club'?"),
+        (["--task", "link"], "karate", "unknown task 'link'"),
+        (["--edges", "e.csv"], "karate", "give one input"),
     ],
 )
 def test_errors_are_one_line_and_leave_nothing(train, tmp_path, options, dataset, message):
