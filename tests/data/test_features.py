@@ -12,6 +12,7 @@ from edgewise.data.features import Encoding, fit_encoding
 from edgewise.data.preparation import ColumnPlan, prepare
 from edgewise.data.split_plan import SplitPlan
 from tests.helpers import assert_close
+from tests.tables import fit
 
 ROWS = np.arange(60)
 
@@ -134,8 +135,22 @@ def test_na_among_codes_is_asked_about():
     regions = ["NA", "EMEA", "APAC"] * 20
     with pytest.raises(ValueError, match="--missing NA"):
         prepared(y=regions)
-    widths = [prepared(plan={"missing": [word]}, y=regions).targets[0].width for word in ("NA", "")]
-    assert widths == [2, 3]
+    predictors = (fit(nodes_with(y=regions), "y", missing=word, epochs=1) for word in ("NA", ""))
+    assert [each.trained.targets[0].width for each in predictors] == [2, 3]
+
+
+def test_a_named_gap_holds_for_features_and_for_later_inputs():
+    predictor = fit(
+        nodes_with(y=ROWS % 2, c=[*ROWS[2:] / 2, -999, -999]), "y", missing="-999", epochs=1
+    )
+    assert predictor.trained.encoding.encoders["node", "c"].center == 15.25
+    first, second, third = predictor.predict(nodes_with(c=[-999, None, -998]))["probability_1"]
+    assert first == pytest.approx(second) != third
+
+
+def test_a_target_of_numbers_with_units_is_not_taken_for_classes():
+    with pytest.raises(ValueError, match="differs in most rows"):
+        prepared(y=[f"{n} kg" for n in ROWS])
 
 
 def test_a_row_without_a_label_is_in_no_part():

@@ -36,7 +36,9 @@ def train(
     categorical: Annotated[
         Columns, _option(_TASK, "COLUMN", "Columns whose numbers are codes.")
     ] = None,
-    missing: Annotated[Columns, _option(_TASK, "WORD", "What a target says for no label.")] = None,
+    missing: Annotated[
+        Columns, _option(_TASK, "WORD", "What stands for a gap, such as -999.")
+    ] = None,
     dimensions: Annotated[int, _option(_TASK, "N", "Of embeddings.")] = 64,
     split: Annotated[
         str | None, _option(_SPLIT, "HOW", "random, scaffold, or a column of train, val and test.")

@@ -153,7 +153,7 @@ class Text(Encoder):
         counter = CountVectorizer(token_pattern=_WORD.pattern, vocabulary=words, dtype=np.float32)
         # The last row stands for empty cells. Its word keeps the vocabulary from being empty.
         counts = scipy.sparse.csr_array(
-            counter.fit_transform([*column.words, "" if words else "_"])
+            counter.fit_transform([*map(spelling.plain, column.words), "" if words else "_"])
         )
         return counts, counter.get_feature_names_out()
 

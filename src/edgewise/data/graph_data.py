@@ -1,5 +1,6 @@
 """What every reader gives: a graph or many, with the columns of their nodes, edges and graphs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -81,6 +82,16 @@ class Data:
         if self.smiles is None:
             return np.ones(self.graphs.rows, bool)
         return np.array([smiles is not None for smiles in self.smiles], bool)
+
+    def without(self, words: Collection[str]) -> "Data":
+        """With gaps in place of these words in every column."""
+        tables: dict[str, Any] = {
+            f"{per}s": replace(
+                table, columns={n: c.without(words) for n, c in table.columns.items()}
+            )
+            for per, table in self.tables.items()
+        }
+        return replace(self, **tables)
 
     def with_edges(self, rows: np.ndarray) -> "Data":
         return replace(self, pairs=self.pairs[rows], edges=self.edges.take(rows))

@@ -14,25 +14,19 @@ from edgewise.data.table import Column, Table
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|index|idx|key)$|[a-z](Id|ID)$|^Unnamed: \d+$")
 _CODE_NAME = re.compile(r"(^|[\W_])(type|kind|category|class|code|zip|group|relation)$", re.I)
 _PARTED = re.compile(rf"[\s,;|{IDEOGRAPH}]")
-_ADVICE = "; correct the cell, or pass --categorical or --ignore with the column"
+_ADVICE = "; correct it, name it with --missing, or name the column with --categorical or --ignore"
 _FEW, _COLUMNS_SHOWN = 20, 30
 
 
 def number_share(column: Column) -> float:
-    """Of the filled rows, how many hold a number. A leading zero marks a code, and gives 0."""
+    """Of the different cells, how many are numbers. A leading zero marks codes, and gives 0."""
     if column.numbers is not None:
         return 1.0
-    step = max(1, len(column.words) // 5000)
-    filled = [
-        (w, n)
-        for w, n in zip(column.words[::step], column.counts()[::step], strict=True)
-        if not spelling.is_gap(w)
-    ]
-    if any(re.fullmatch(r"0\d+", word) for word, _ in filled):
+    sample = column.words[:: max(1, len(column.words) // 5000)]
+    filled = [word for word in sample if not spelling.is_gap(word)]
+    if not filled or any(re.fullmatch(r"0\d+", word) for word in filled):
         return 0.0
-    return sum(n for word, n in filled if spelling.is_number(word)) / max(
-        1, sum(n for _, n in filled)
-    )
+    return sum(map(spelling.is_number, filled)) / len(filled)
 
 
 def holds_numbers(column: Column) -> bool:

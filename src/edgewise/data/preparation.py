@@ -29,7 +29,7 @@ class ColumnPlan:
     features: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    missing: Collection[str] | None = None
+    has_usual_gaps: bool = True  # false once `missing` has named the gaps
 
     def encoding(
         self, data: Data, graphs: np.ndarray | None, left_out: dict[Place, str]
@@ -74,7 +74,7 @@ def prepare(data: Data, task: str | None, columns: ColumnPlan, plan: SplitPlan) 
     per, names = _target_columns(data, columns.targets or data.targets)
     table = data.tables[per]
     targets, values = zip(
-        *(read_target(table, n, task, columns.missing) for n in names), strict=True
+        *(read_target(table, n, task, columns.has_usual_gaps) for n in names), strict=True
     )
     truth = np.stack(values, axis=1)
     if per == "graph":

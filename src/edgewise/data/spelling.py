@@ -1,6 +1,7 @@
 """How people write numbers, dates, truth values and gaps."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
@@ -13,7 +14,7 @@ _TRUTH = dict.fromkeys(["true", "yes"], "true") | dict.fromkeys(["false", "no"],
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands}'’ \xa0\u202f]\d{{3}})+"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands}'’ ]\d{{3}})+"
     digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
     unit = r"[$€£¥%]?"
     return re.compile(
@@ -23,9 +24,25 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PLAIN = {
-    ".": str.maketrans("", "", ",'’ \xa0\u202f"),
-    ",": str.maketrans(",", ".", ".'’ \xa0\u202f"),
+    ".": str.maketrans("", "", ",'’ "),
+    ",": str.maketrans(",", ".", ".'’ "),
 }
+
+
+def plain(word: str) -> str:
+    """One form for accents that are composed or not, and for letters of full width."""
+    return unicodedata.normalize("NFKC", word)
+
+
+def _signed(word: str) -> str:
+    """Accountants write (5) or 5- for -5."""
+    if word[-1:] == ")" and word[0] == "(":
+        return "-" + word[1:-1]
+    return "-" + word[:-1] if word[-1:] == "-" else word
+
+
+def _match(word: str, decimal: str) -> re.Match[str] | None:
+    return _NUMBER[decimal].fullmatch(_signed(plain(word)))
 
 
 def is_gap(word: str) -> bool:
@@ -33,12 +50,12 @@ def is_gap(word: str) -> bool:
 
 
 def is_number(word: str) -> bool:
-    return any(pattern.fullmatch(word) for pattern in _NUMBER.values())
+    return any(_match(word, mark) for mark in _NUMBER)
 
 
 def number(word: str, decimal: str = ".") -> float:
     """NaN if it is none. Currency and percent signs are dropped."""
-    match = _NUMBER[decimal].fullmatch(word)
+    match = _match(word, decimal)
     if match is None:
         return np.nan
     size = float(match[3].translate(_TO_PLAIN[decimal]))
@@ -49,7 +66,7 @@ def decimal_mark(words: Iterable[str]) -> str | None:
     """The mark of the first number that can be read in one way only."""
     for word in words:
         if "." in word or "," in word:
-            marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(word)]
+            marks = [mark for mark in _NUMBER if _match(word, mark)]
             if len(marks) == 1:
                 return marks[0]
     return None
@@ -61,6 +78,7 @@ def spelled(value: float) -> str:
 
 def category(word: str) -> str:
     """What all spellings of a category share. Short codes, such as Aa and aa, keep their case."""
+    word = re.sub(r"(?<=[^\W\d]{3})\.$", "", plain(word))
     folded = word.casefold()
     if re.fullmatch(r"-?\d+[.,]0+", word):
         return word.rstrip("0")[:-1]

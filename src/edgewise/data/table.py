@@ -1,6 +1,6 @@
 """Columns as they were read, before anything is made of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
@@ -65,6 +65,19 @@ class Column:
         known = values[~np.isnan(values)].astype(float).tolist()
         words = np.array([*map(spelling.spelled, known)], object)
         return replace(self, words=words, codes=np.where(codes < len(known), codes, -1))
+
+    def without(self, words: Collection[str]) -> "Column":
+        """With gaps in place of these words, or of these numbers."""
+        if self.is_matrix:
+            return self
+        numbers, codes = self.numbers, self.codes
+        if numbers is not None:
+            is_gap = np.isin(numbers, [*map(spelling.number, words)])
+            numbers = np.where(is_gap, np.nan, numbers)
+        else:
+            is_gap = self.spread([word in words for word in self.words], False)
+        codes = None if codes is None else np.where(is_gap, -1, codes)
+        return replace(self, numbers=numbers, codes=codes).take(np.arange(len(is_gap)))
 
     def counts(self) -> np.ndarray:
         """How many rows have each word."""

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,21 +44,18 @@ class Target:
 
 
 def read_target(
-    table: Table, name: str, task: str | None, missing: Collection[str] | None
+    table: Table, name: str, task: str | None, has_usual_gaps: bool
 ) -> tuple[Target, np.ndarray]:
     """And each row's number or place in `classes`, with NaN where there is none.
 
     Args:
-        missing: the words that mean no label. By default, the usual ones such as N/A.
+        has_usual_gaps: whether N/A and the like mean no label, where the others are classes.
     """
     column = table.columns[name]
     if column.is_matrix:
         raise ValueError(
             f"the target {name!r} has several numbers in a row; give it a column for each"
         )
-    if missing is not None:
-        column = _without(column.as_text(), [word in missing for word in column.as_text().words])
-        table = replace(table, columns={name: column})
     task = task or {"category": "classification", "number": "regression"}.get(column.kind or "")
     if task == "regression" or (task is None and holds_numbers(column)):
         values = table.numbers(
@@ -74,7 +70,13 @@ def read_target(
             )
         if task == "regression" or not _names_classes(name, known, int((~np.isnan(values)).sum())):
             return Target(name), values
-    return _classes(name, column.as_text(), missing is None)
+    target, values = _classes(name, column.as_text(), has_usual_gaps)
+    if task is None and target.width > max(_FEW_CLASSES // 2, (~np.isnan(values)).sum() / 2):
+        raise ValueError(
+            f"the target {target} differs in most rows, but is not a number; "
+            "if these are classes, pass --task classification"
+        )
+    return target, values
 
 
 def _names_classes(name: str, known: np.ndarray, rows: int) -> bool:
@@ -85,10 +87,6 @@ def _names_classes(name: str, known: np.ndarray, rows: int) -> bool:
     if len(known) == 2 or (len(known) <= _FEW_CLASSES and (counts_up or 3 * len(known) <= rows)):
         return True
     return counts_up and len(known) <= _NUMBERED_CLASSES and bool(_CLASS_NAME.search(name))
-
-
-def _without(column: Column, is_gap: list[bool]) -> Column:
-    return Column.of_text(column.spread(np.where(is_gap, None, column.words), None), column.decimal)
 
 
 def _classes(name: str, column: Column, has_usual_gaps: bool) -> tuple[Target, np.ndarray]:

@@ -67,7 +67,8 @@ def fit(
         effort: "low", "normal" or "high": how many are tried.
         features: use only these columns of their tables.
         ignore, categorical: columns to leave out, and columns whose numbers are codes.
-        missing: the words that mean "no label" in a target, in place of N/A and the like.
+        missing: words or numbers that stand for a gap in any column. In a target of classes, they
+            take the place of N/A and the like.
         split: "random", "scaffold", a column of train, validation and test, or a dict of those
             parts' rows. By default a published split, a column named "split", or "random".
         time: a column of dates or numbers. The oldest rows train and the newest test.
@@ -86,12 +87,12 @@ def fit(
         raise ValueError("resume needs the run's folder, as out=")
     if dimensions < 4 or (epochs is not None and epochs < 1):
         raise ValueError("there must be at least 4 dimensions and 1 epoch")
-    words = None if missing is None else _listed(missing)
     columns = ColumnPlan(
-        _listed(target), _listed(features), _listed(ignore), _listed(categorical), words
+        _listed(target), _listed(features), _listed(ignore), _listed(categorical), missing is None
     )
     job = _Job(
-        data,
+        data if missing is None else data.without(_listed(missing)),
+        _listed(missing),
         columns,
         task and one_of("task", task, TASKS),
         one_of("model", model, MODELS) if isinstance(model, str) else model,
@@ -125,6 +126,7 @@ def _listed(names: Names) -> list[str]:
 @dataclass(frozen=True)
 class _Job:
     data: Data
+    missing: list[str]
     columns: ColumnPlan
     kind: str | None
     model: str | OwnModel | None
@@ -171,7 +173,7 @@ class _Job:
             *result_lines(metrics),
             f"This took {time.perf_counter() - start:.0f} s on {self.device}.",
         )
-        return Predictor(outcome.trained(), metrics, self.device, outcome)
+        return Predictor(outcome.trained(self.missing), metrics, self.device, outcome)
 
     def _task(self, plan: SplitPlan) -> tuple[str, Task]:
         if self.kind in ("links", "embeddings"):

@@ -56,7 +56,7 @@ class Outcome:
 
         return sorted(map(entry, self.choice.trials), key=lambda each: each["error"])
 
-    def trained(self) -> Trained:
+    def trained(self, missing: list[str]) -> Trained:
         task, prepared, choice, known = self.task, self.task.prepared, self.choice, None
         reads_labels = any("labels" in trial.recipe.extras for trial in choice.chosen)
         fallback = choice.without_labels if reads_labels else choice.chosen
@@ -71,6 +71,7 @@ class Outcome:
             directed=self.data.directed,
             is_chemical=self.data.smiles is not None,
             roles=self.data.roles,
+            missing=missing,
             chosen=[*map(kept.index, choice.chosen)],
             without_labels=[*map(kept.index, fallback)],
             targets=prepared.targets,

@@ -111,6 +111,7 @@ class Predictor:
             raise ValueError(f"a model for {trained.task} takes one graph, and this input has many")
         if self._outcome is not None and data is self._outcome.task.feed.inputs.data:
             return self._outcome.task.feed
+        data = data.without(trained.missing) if trained.missing else data
         return Feed(
             trained.encoding.encode(data.as_graphs() if trained.per == "graph" else data),
             self.device,

@@ -22,7 +22,7 @@ from edgewise.tasks.run_folder import CHECKPOINT
 from edgewise.tasks.storage import FORMAT_VERSION
 from edgewise.tasks.training import under
 
-_PLAIN = "task", "per", "directed", "is_chemical", "roles", "chosen", "without_labels"
+_PLAIN = "task", "per", "directed", "is_chemical", "roles", "missing", "chosen", "without_labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,7 @@ class Trained:
     directed: bool
     is_chemical: bool
     roles: dict[str, str]
+    missing: list[str]
     chosen: list[int]  # the models whose answers are averaged
     without_labels: list[int]  # the same where `known` finds no nodes
     targets: list[Target]

@@ -108,6 +108,7 @@ def _joined(opened: Database, nodes: Key | None, sheet: Sheet, graphs: Sheet | N
     if has_nodes:
         joins.check_unique(scoped)
     pairs = joins.places(scoped, [source, target], "--id")
+    _refuse_totals(nodes, pairs)
 
     edges = sheet.fetch(source.name, target.name, source.graph, *filter(_is_edge_id, sheet.names))
     if [*edges][:1] == ["column3"] and edges.columns["column3"].numbers is not None:
@@ -143,6 +144,13 @@ def _joined(opened: Database, nodes: Key | None, sheet: Sheet, graphs: Sheet | N
         if nodes.graph is None
         else _in_graphs(data, Key(nodes.sheet, nodes.graph), sheet, graphs)
     )
+
+
+def _refuse_totals(nodes: Key, pairs: np.ndarray) -> None:
+    sheet, last = nodes.sheet, nodes.sheet.rows - 1
+    ((name,),) = sheet.database.rows(f"SELECT id FROM {nodes.rows} WHERE place = {last}")
+    if re.fullmatch(r"(grand )?totals?:?", name, re.I) and last not in pairs:
+        raise ValueError(f"{sheet.where(last)} seems to hold totals and not a node; remove it")
 
 
 def _graph_key(sheet: Sheet, like: str) -> Key:
