@@ -4,11 +4,15 @@ import pytest
 
 import edgewise as ew
 from edgewise.tasks.recipes import MODELS
-from tests.helpers import ROOT
+from tests.helpers import ROOT, run_python
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/own-layer.md"])
-def test_the_examples_run(page):
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide.md", "docs/own-layer.md", "docs/command-line.md"]
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_python(str(ROOT / "examples/make_tables.py"), str(tmp_path / "demo"))
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})

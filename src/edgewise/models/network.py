@@ -15,6 +15,7 @@ from edgewise.nn.linear import mlp
 from edgewise.nn.user_modules import run_steps, steps_of
 
 _GATES, _GATE_HIDDEN, _HEADS = 4, 16, 4
+_RESTART = 0.15
 
 
 class _Mixing(nn.Module):
@@ -96,9 +97,12 @@ class Network(nn.Module):
 
     Args:
         layer: "mean" or "sum" (as GraphSAGE, with edge features), "gcn", "gat" or "none".
+        input_scale: a factor for x.
+        smoothing: steps of personalised PageRank on the result, as in Gasteiger et al. 2019.
         extra_dim: the width of `extra`, dense columns that go beside an x that may be sparse.
         feed_forward: end each block with a further linear map, as GIN does.
         per_graph: read out the sum, mean and maximum of each graph, and the mean of its input.
+        typical_size: of a graph, to divide that sum by.
     """
 
     def __init__(
@@ -112,6 +116,8 @@ class Network(nn.Module):
         norm: str | None,
         *,
         input_dropout: float = 0.0,
+        input_scale: float = 1.0,
+        smoothing: int = 0,
         edge_dim: int = 0,
         extra_dim: int = 0,
         feed_forward: bool = False,
@@ -121,6 +127,7 @@ class Network(nn.Module):
         super().__init__()
         make_layer, make_norm = choose("layer", layer, _LAYERS), choose("norm", norm, NORMS)
         self.dropout, self.input_dropout = dropout, input_dropout
+        self.input_scale, self.smoothing = input_scale, smoothing
         self.per_graph, self.typical_size = per_graph, typical_size
         self.input = Linear(in_dim, hidden_dim)
         self.extra = Linear(extra_dim, hidden_dim, bias=False) if extra_dim else None
@@ -143,6 +150,7 @@ class Network(nn.Module):
         extra: Tensor | None = None,
     ) -> Tensor:
         h = self.input(ops.dropout(x, self.input_dropout, self.training))
+        h = h if self.input_scale == 1 else h * self.input_scale
         h = h if self.extra is None else self.extra(extra, plus=h)
         for layer, finish in zip(self.layers, self.finishes, strict=True):
             change = run_steps(steps_of(finish), layer(graph, h, edge_x, weight))
@@ -156,4 +164,8 @@ class Network(nn.Module):
                 torch.cat([*parts, ops.pool(graph, ops.dense(x), "mean")], dim=1)
             ).relu()
             h = ops.dropout(h, self.dropout, self.training)
-        return self.head(h)
+        out = self.head(h)
+        restart = _RESTART * out if self.smoothing else None
+        for _ in range(self.smoothing):
+            out = ops.propagate(graph, out, weight, factor=1 - _RESTART, plus=restart)
+        return out

@@ -15,55 +15,106 @@ if TYPE_CHECKING:
 
 NO_EDGES = "no edges"
 _CLUSTER_SHARE, _MOST_CLUSTERS = 0.1, 256
-_MOST_LABEL_VALUES = 1 << 28
+_MOST_LABEL_VALUES, _WIDE, _GRAPH_STEPS = 1 << 28, 100, 800
+Efforts = dict[str, list[Recipe]]  # each adds to those before it
 
 
 def _network(
-    layer: str,
-    depth: int,
-    width: int,
-    dropout: float,
-    norm: str | None,
-    *extras: str,
-    **options: Any,
+    layer: str, depth: int, width: int, dropout: float, norm: str, *extras: str, **options: Any
 ) -> Recipe:
+    """All but the baseline also read degrees."""
     model = {"layer": layer, "hidden_dim": width, "depth": depth, "dropout": dropout, "norm": norm}
-    title = {"mean": "sage", "sum": "gin"}.get(layer, layer)
-    name = " + ".join([f"{title} {depth}×{width}", *(e for e in extras if e != "degrees")])
+    title = "appnp" if "smoothing" in options else {"mean": "sage", "sum": "gin"}.get(layer, layer)
+    name = " + ".join([f"{title} {depth}×{width}", *extras]) + ", batch norm" * (norm == "batch")
+    name, extras = (NO_EDGES, ()) if title == "none" else (name, ("degrees", *extras))
     return Recipe(
-        model | options, 0.01, 0.05, epochs=200, patience=100,
-        name=NO_EDGES if layer == "none" else name,
-        family="network", extras=extras, anneals=True, check_every=5, stops_on="error",
+        model | options, 0.01, 0.05, epochs=200, patience=80, name=name, family="network",
+        extras=extras, anneals=True, check_every=5, stops_on="error",
     )  # fmt: skip
 
 
-def _for_nodes(task: "Task") -> list[tuple[str, Recipe]]:
-    """Each with the least effort that includes it."""
-    words = {"input_dropout": 0.5} if task.feed.x.is_sparse_csr else {}
-    return [
-        ("low", _network("none", 2, 64, 0.5, "layer", **words)),
-        ("low", _network("mean", 3, 64, 0.5, "layer", "degrees", **words)),
-        ("low", _network("mean", 3, 64, 0.5, "layer", "degrees", "labels", **words)),
-    ]
+def _for_nodes(task: "Task", effort: str) -> Efforts:
+    """Bags of words want much dropout. A few dense columns want little, and batch norm."""
+    rate, norm, other = (0.5, "layer", "batch") if _is_wide(task) else (0.2, "batch", "layer")
+    # Few labels are soon learnt by heart.
+    decay = min(max(0.05, 400 / len(task.prepared.split["train"])), 2)
+
+    def network(*shape: Any, words: float = 0.5, **options: Any) -> Recipe:
+        recipe = _network(*shape, input_dropout=words * _is_wide(task), **options)
+        return replace(recipe, weight_decay=decay, epochs=300 if effort == "high" else 160)
+
+    return {
+        "low": [
+            network("none", 2, 64, rate, norm),
+            network("mean", 3, 64, rate, norm),
+            network("mean", 2, 64, rate, norm, "labels"),
+        ],
+        "normal": [
+            network("gcn", 2, 64, rate, other, words=0.7),
+            network("none", 1, 64, rate, norm, words=0.7, smoothing=8),
+            network("gat", 2, 64, rate, "batch", "labels"),
+        ],
+        "high": [
+            network("mean", 6, 64, 0.2, "batch"),
+            network("mean", 2, 256, 0.5, "layer", words=0.7),
+            network("gcn", 3, 128, 0.5, "batch", "labels", words=0.7),
+            network("gat", 3, 128, rate, "batch"),
+            network("sum", 4, 64, 0.2, "batch", feed_forward=True),
+        ],
+    }
 
 
-def _for_graphs(task: "Task") -> list[tuple[str, Recipe]]:
-    return [
-        ("low", _network("none", 1, 64, 0.1, "batch")),
-        ("low", _network("sum", 3, 64, 0.1, "batch", "degrees")),
-    ]
+def _for_graphs(task: "Task", effort: str) -> Efforts:
+    count = len(task.prepared.split["train"])
+    batch_size = 32 if count < 500 else 64 if count < 2500 else 128
+    epochs = min(max(30, _GRAPH_STEPS * batch_size // count), 100) * (3 if effort == "high" else 1)
+
+    def network(*shape: Any, **options: Any) -> Recipe:
+        pace: Any = {"epochs": epochs, "patience": epochs // 2, "check_every": 1 + epochs // 30}
+        return replace(
+            _network(*shape, **options), learning_rate=0.005, batch_size=batch_size, **pace
+        )
+
+    return {
+        "low": [network("none", 1, 64, 0.1, "layer"), network("sum", 3, 64, 0.0, "layer")],
+        "normal": [
+            network("sum", 4, 64, 0.1, "batch", feed_forward=True),
+            network("mean", 2, 64, 0.1, "layer"),
+        ],
+        "high": [
+            network("sum", 5, 128, 0.1, "layer", feed_forward=True),
+            network("sum", 3, 128, 0.2, "batch"),
+            network("gcn", 4, 128, 0.2, "batch"),
+            network("gat", 3, 64, 0.1, "layer"),
+        ],
+    }
 
 
-def _for_pairs(task: "Task") -> list[tuple[str, Recipe]]:
-    return [
-        ("low", _network("none", 1, 64, 0.2, "layer")),
-        ("low", _network("gcn", 2, 64, 0.2, "layer", "degrees", "signatures", "neighbours")),
-    ]
+def _for_pairs(task: "Task", effort: str) -> Efforts:
+    common = ["neighbours"] if task.averages else []  # an embedding has no use for them
+
+    def network(layer: str, depth: int, width: int, *extras: str, **options: Any) -> Recipe:
+        options["input_dropout"] = 0.5 * _is_wide(task)
+        recipe = _network(layer, depth, width, 0.2, "batch", *extras, *common, **options)
+        return replace(recipe, epochs=500 if effort == "high" else 200)
+
+    return {
+        "low": [network("none", 1, 64), network("mean", 2, 64, "signatures")],
+        "normal": [network("none", 1, 64, smoothing=4), network("mean", 2, 64)],
+        "high": [network("mean", 3, 128, "signatures"), network("gat", 2, 128)],
+    }
+
+
+def _is_wide(task: "Task") -> bool:
+    return task.feed.x.shape[1] > _WIDE
 
 
 def searched(task: "Task", effort: str) -> list[Recipe]:
-    listed = {"node": _for_nodes, "graph": _for_graphs, "edge": _for_pairs}[task.prepared.per](task)
-    recipes = [recipe for least, recipe in listed if FINALISTS[least] <= FINALISTS[effort]]
+    listing = {"node": _for_nodes, "graph": _for_graphs, "edge": _for_pairs}[task.prepared.per]
+    efforts = listing(task, effort)
+    recipes = [
+        r for least in efforts if FINALISTS[least] <= FINALISTS[effort] for r in efforts[least]
+    ]
     if len(task.feed.x) * _label_width(task) > _MOST_LABEL_VALUES:
         recipes = [recipe for recipe in recipes if "labels" not in recipe.extras]
     return [sized(task, recipe) for recipe in recipes]
@@ -78,7 +129,11 @@ def named(task: "Task", layer: str) -> Recipe:
     if per == "edge":
         model = recipe.model | {"hidden_dim": 64, "dropout": 0.2, "input_dropout": 0.0}
         recipe = replace(
-            _for_pairs(task)[0][1], name=layer, family="stack", model=model, extras=("neighbours",)
+            _for_pairs(task, "low")["low"][0],
+            name=layer,
+            family="stack",
+            model=model,
+            extras=("neighbours",),
         )
     return sized(task, recipe)
 
@@ -113,6 +168,8 @@ def sized(task: "Task", recipe: Recipe) -> Recipe:
     ):
         sizes["edge_dim"] = edge_x.shape[1]
     if is_network:
+        # Rows that sum to 1 would be drowned by the other inputs.
+        sizes["input_scale"] = max(1.0, min(4, sizes["in_dim"] ** 0.5 / 2) / (feed.row_length or 1))
         sizes["extra_dim"] = extra_dim + _label_width(task) * ("labels" in recipe.extras)
     if per == "graph":
         nodes = np.bincount(feed.inputs.data.members, minlength=feed.inputs.graph.num_graphs)  # type: ignore[arg-type]

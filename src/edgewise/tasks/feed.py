@@ -25,9 +25,14 @@ class Edges(NamedTuple):
 
 
 class Feed:
-    """Shared by all the models of a search, so that each derived input is made once."""
+    """Shared by all the models of a search, so that each derived input is made once.
 
-    def __init__(self, inputs: Inputs, device: torch.device) -> None:
+    Args:
+        share: of the whole graph's edges, how many these are. Degrees are scaled up to match.
+    """
+
+    def __init__(self, inputs: Inputs, device: torch.device, share: float = 1.0) -> None:
+        self.share = share
         self.inputs, self.device, self.x = inputs, device, inputs.x.to(device)
         per_edge = (None if t is None else t.to(device) for t in (inputs.edge_x, inputs.weight))
         self.as_given = Edges(inputs.graph.to(device), *per_edge)
@@ -51,6 +56,12 @@ class Feed:
         edge_x = sense if edge_x is None else torch.cat([edge_x.repeat(2, 1), sense], dim=1)
         return Edges(doubled, edge_x, None if weight is None else weight.repeat(2))
 
+    @cached_property
+    def row_length(self) -> float:
+        """Of x, as a root mean square, and rounded so that it is the same on any machine."""
+        values = self.x.values() if self.x.is_sparse_csr else self.x
+        return float(f"{values.norm() / len(self.x) ** 0.5:.2g}")
+
     def loader(self, graph: Graph) -> GraphLoader:
         return self._loaders.get(id(graph)) or self._loaders.setdefault(
             id(graph), GraphLoader(graph)
@@ -70,7 +81,7 @@ class Feed:
         degrees = torch.stack(
             [self.as_given.graph.in_degree(), self.as_given.graph.out_degree()], 1
         )
-        parts = [degrees.log1p() / 2 - 1]
+        parts = [(degrees / self.share).log1p() / 2 - 1]
         return torch.cat(
             parts + ([] if edge_x is None else [ops.collect(graph, edge_x, "mean")]), 1
         )

@@ -95,11 +95,9 @@ class Pairs:
         self, prepared: Prepared, device: torch.device, task: str, width: int, seed: int
     ) -> None:
         assert prepared.links is not None
-        self.prepared, self.links, self.feed = (
-            prepared,
-            prepared.links,
-            Feed(prepared.inputs, device),
-        )
+        self.prepared, self.links = prepared, prepared.links
+        share = len(prepared.split["train"]) / sum(map(len, prepared.split.values()))
+        self.feed = Feed(prepared.inputs, device, share)
         self.task, self.out_dim, self._seed, self.averages = task, width, seed, task == "links"
         self.neighbours = Neighbours(self.links.messages)
         self.parts = {
@@ -121,7 +119,8 @@ class Pairs:
             is_hidden = is_open & (ranks % _VIEWS == view)
             rest, linked = data.with_edges(np.flatnonzero(~is_hidden)), data.pairs[is_hidden]
             if len(linked):
-                feed = Feed(self.prepared.inputs.on(rest), self.feed.device)
+                share = self.feed.share * (1 - 1 / _VIEWS * is_open.mean())
+                feed = Feed(self.prepared.inputs.on(rest), self.feed.device, share)
                 # Several draws of unlinked pairs, so that none is learnt by heart.
                 drawn = (
                     unlinked_pairs(len(linked), rest.nodes.rows, self.links.barred, chance)

@@ -74,6 +74,7 @@ def against_truth(target: Target, predicted: np.ndarray, truth: np.ndarray) -> s
     axes.axline((truth[0], truth[0]), slope=1, color="grey", lw=0.8)
     axes.scatter(truth[::step], predicted[::step], 10, alpha=0.6, linewidths=0)
     axes.set(xlabel="true", ylabel="predicted")
+    axes.locator_params(nbins=5)
     return _address(figure)
 
 
