@@ -26,6 +26,8 @@ bench: $(READY)
 # Each in an environment of its own. DGL needs an older torch.
 peers:
 	micromamba create -y -p .peers/dgl -c conda-forge python=3.11 dgl=2.3 'pytorch=*=cpu*' 'torchdata<0.9'
+	micromamba create -y -p .peers/pyg-lib -c conda-forge python=3.11 pyg-lib pytorch_geometric \
+		pytorch_sparse 'pytorch=*=cpu*'
 	$(PYTHON) -m venv .peers/chemprop
 	.peers/chemprop/bin/pip install --quiet torch==2.13.0 chemprop
 

@@ -27,6 +27,7 @@ def parse_options():
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--dgl-python", default=".peers/dgl/bin/python", help="a Python with DGL")
+    parser.add_argument("--pyg-lib-python", default=".peers/pyg-lib/bin/python")
     parser.add_argument("--no-peers", action="store_true")
     return parser.parse_args()
 
@@ -38,10 +39,12 @@ def start_workers(options):
         libraries["NetworkX"] = "networkx", sys.executable
         if find_spec("torch_geometric"):
             libraries["PyG"] = "pyg", sys.executable
-        if options.device == "cpu" and Path(options.dgl_python).exists():
-            libraries["DGL"] = "dgl", options.dgl_python
-        elif options.device == "cpu":
-            print("DGL is left out; `make peers` installs it.", file=sys.stderr)
+        apart = {"DGL": ("dgl", options.dgl_python), "pyg-lib": ("pyg_lib", options.pyg_lib_python)}
+        for name, (module, python) in apart.items() if options.device == "cpu" else []:
+            if Path(python).exists():
+                libraries[name] = module, python
+            else:
+                print(f"{name} is left out; `make peers` installs it.", file=sys.stderr)
     return {
         name: subprocess.Popen(
             [python, "-m", "benchmarks.worker", module, options.device, str(options.threads)],
@@ -73,6 +76,8 @@ def real_arrays(name, folder):
     if name == "graph8c":
         graphs = networkx.read_graph6(folder / "expressivity" / name / "graph8c.g6")
         graph, arrays = ew.Graph.batch(map(ew.Graph.from_networkx, graphs)), {}
+    elif name == "slashdot":
+        graph, arrays = ew.read(folder / "snap/soc-Slashdot0902").graph, {}
     else:
         data = ew.load_dataset(folder / ("tu" if name == "NCI1" else "planetoid") / name)
         graph = data.graph

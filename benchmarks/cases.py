@@ -23,6 +23,7 @@ SHAPES = {
     "odd": Shape(50_000, 400_000, 44),
     "molecules": Shape(18_000, 38_000, 64, graphs=1_000),
     "large": Shape(500_000, 10_000_000, 128),
+    "huge": Shape(1_000_000, 25_000_000, 100),
     "star": Shape(1_000_001, 2_000_000, 32),
 }
 CORE = ["gcn", "sage", "sage-pool", "gin", "gat", "gatv2"]
@@ -31,6 +32,7 @@ WITH_EDGE_MLP = ["attentional", "message-passing", "interaction", "graph-network
 ON_BATCHES = ["mpnn", "deepsets", "set2set", "virtual-node", "diffpool"]
 EDGE_WIDTHS = {"monet": 2, "mpnn": 4, "interaction": 4, "graph-network": 4}
 CLUSTERS, BATCH_SIZE = 5, 128
+FANOUTS, TARGETS, SAMPLED_BATCHES = [15, 10, 5], 1024, 10
 
 
 def case_names(device):
@@ -40,6 +42,8 @@ def case_names(device):
     step: a training step of three layers with batch norm, ReLU and dropout, Adam included.
     paper: 200 epochs of the GCN paper's recipe.
     epoch: an epoch of four GIN layers of width 64, batching included.
+    sample: the blocks for one batch of nodes.
+    sampled: an epoch of three SAGE layers of width 128, with sampling and fetching features.
     wl: a Weisfeiler-Lehman class or hash for each graph.
     """
 
@@ -59,6 +63,11 @@ def case_names(device):
         "paper/gcn/pubmed",
         "epoch/gin/NCI1",
         "wl/classes/graph8c",
+        *(
+            f"{task}/sage/{graph}"
+            for task in ("sample", "sampled")
+            for graph in ("huge", "slashdot")
+        ),
     ]
 
 

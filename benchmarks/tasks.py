@@ -1,13 +1,13 @@
 """Each task as a function to time, built from one library's layers."""
 
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 from benchmarks import by_hand
-from benchmarks.cases import CLASSES, EDGE_WIDTHS, HEADS, SHAPES
+from benchmarks.cases import CLASSES, EDGE_WIDTHS, HEADS, SAMPLED_BATCHES, SHAPES, TARGETS
 
 
 class Stack(nn.Module):
@@ -26,9 +26,10 @@ class Stack(nn.Module):
             x = torch.sparse_coo_tensor(x.indices(), values, x.shape, is_coalesced=True)
         elif self.input_dropout:
             x = functional.dropout(x, self.input_dropout)
-        for layer, norm in zip(self.layers, self.norms):  # noqa: B905 (the last layer has no norm)
-            x = functional.dropout(norm(layer(graph, x)).relu(), 0.5)
-        return self.layers[-1](graph, x)
+        graphs = graph if isinstance(graph, list) else [graph] * len(self.layers)
+        for layer, norm, block in zip(self.layers, self.norms, graphs):  # noqa: B905 (one norm short)
+            x = functional.dropout(norm(layer(block, x)).relu(), 0.5)
+        return self.layers[-1](graphs[-1], x)
 
 
 class Library:
@@ -74,6 +75,8 @@ def build(library, task, graph_name, arrays):
     if task == "epoch":
         batches = library.loader(split_graphs(arrays), arrays["x"], arrays["labels"])
         return _training(library.graph_model(arrays["x"].shape[1]), batches)
+    if task.startswith("sample"):
+        return _sampling(library, task, arrays["edges"], len(arrays["members"]))
     if task == "paper":
         x, labels = library.bag_of_words(arrays["x"]), arrays["labels"]
         graph = library.graph(arrays["edges"], arrays["members"])
@@ -101,6 +104,16 @@ def build(library, task, graph_name, arrays):
 
     leaves, upstream = [x, *layer.parameters()], [torch.randn_like(out) for out in results()]
     return lambda: torch.autograd.grad(results(), leaves, upstream, allow_unused=True)
+
+
+def _sampling(library, task, edges, count):
+    nodes = torch.randperm(count)[: SAMPLED_BATCHES * TARGETS]
+    if task == "sample":
+        sample, batches = library.sampler(edges, count), cycle(nodes.split(TARGETS))
+        return lambda: sample(next(batches))
+    x, labels = torch.randn(count, SHAPES["huge"].width), torch.randint(CLASSES, (count,))
+    model = library.model([x.shape[1], 128, 128, CLASSES], False, 0.0)
+    return _training(model, library.sampled_batches(edges, nodes, x, labels))
 
 
 def _training(model, batches, rows=slice(None)):

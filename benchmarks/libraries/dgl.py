@@ -3,8 +3,8 @@ import torch
 from dgl import nn, ops
 
 from benchmarks import by_hand
-from benchmarks.cases import BATCH_SIZE
-from benchmarks.tasks import Library, with_loops
+from benchmarks.cases import BATCH_SIZE, FANOUTS, TARGETS
+from benchmarks.tasks import Library, Unpacked, with_loops
 
 
 class Flat(torch.nn.Module):
@@ -30,6 +30,10 @@ class Adapter(Library):
     def settings(task, name, device):
         if device != "cpu" or task == "wl" or name == "diffpool":
             return []
+        if task == "sample":
+            return ["fused", "not fused"]
+        if task == "sampled":
+            return ["fused", "fused, a loading process"]
         if task == "paper":
             return ["default", "stored norm", "stored norm, sparse x"]
         return ["default", "stored norm"] if name == "gcn" else ["default"]
@@ -83,6 +87,25 @@ class Adapter(Library):
             return dgl.batch(graphs), torch.cat(xs), torch.stack(labels)
 
         return torch.utils.data.DataLoader(examples, BATCH_SIZE, shuffle=True, collate_fn=collate)
+
+    def _sampling(self, edges, count):
+        graph = dgl.graph(tuple(edges), num_nodes=count).formats("csc")
+        is_fused = self.setting.startswith("fused")
+        return graph, dgl.dataloading.NeighborSampler(FANOUTS[::-1], fused=is_fused)
+
+    def sampler(self, edges, count):
+        graph, sampler = self._sampling(edges, count)
+        return lambda nodes: sampler.sample_blocks(graph, nodes)
+
+    def sampled_batches(self, edges, nodes, x, labels):
+        graph, sampler = self._sampling(edges, len(x))
+        apart = {"num_workers": 1, "persistent_workers": True} if "process" in self.setting else {}
+        loader = dgl.dataloading.DataLoader(
+            graph, nodes, sampler, batch_size=TARGETS, shuffle=True, **apart
+        )
+        return Unpacked(
+            loader, lambda batch: (batch[2], x.index_select(0, batch[0]), labels[batch[1]])
+        )
 
     gin, collect, softmax = map(staticmethod, [nn.GINConv, ops.copy_e_sum, ops.edge_softmax])
 

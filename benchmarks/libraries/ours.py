@@ -1,6 +1,6 @@
 import edgewise as ew
 from benchmarks import by_hand
-from benchmarks.cases import BATCH_SIZE, CLUSTERS, EDGE_WIDTHS, HEADS
+from benchmarks.cases import BATCH_SIZE, CLUSTERS, EDGE_WIDTHS, FANOUTS, HEADS, TARGETS
 from benchmarks.tasks import Library, Unpacked
 
 FROM_MODULES = {
@@ -63,6 +63,15 @@ class Adapter(Library):
         graphs = [ew.Graph(*edges, len(nodes)) for edges, nodes in graphs]
         loader = ew.GraphLoader(graphs, x, labels, batch_size=BATCH_SIZE)
         return Unpacked(loader, lambda batch: (batch.graph, batch.x, batch.y))
+
+    def sampler(self, edges, count):
+        return ew.NeighborSampler(ew.Graph(*edges, count), FANOUTS).sample
+
+    def sampled_batches(self, edges, nodes, x, labels):
+        sampler = ew.NeighborSampler(ew.Graph(*edges, len(x)), FANOUTS)
+        return Unpacked(
+            ew.NeighborLoader(sampler, nodes, x, labels, batch_size=TARGETS), lambda b: b[:3]
+        )
 
     def wl(self, graphs):
         graphs = [ew.Graph(*edges, len(nodes)) for edges, nodes in graphs]

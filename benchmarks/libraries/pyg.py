@@ -36,8 +36,8 @@ class Adapter(Library):
 
     @staticmethod
     def settings(task, name, device):
-        if task in ("paper", "wl", "epoch"):
-            return {"paper": ["CSR", "CSR, sparse x"], "wl": [], "epoch": ["edge list"]}[task]
+        if task not in ("layer", "step"):
+            return {"paper": ["CSR", "CSR, sparse x"], "epoch": ["edge list"]}.get(task, [])
         if name == "diffpool":
             return ["dense", "compiled"]
         takes_csr = name in TAKE_CSR and (name, device) != ("sage-pool", "cuda")

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edgewise import models, nn, wl
     from edgewise.data import Data, GraphLoader, load_dataset, read
+    from edgewise.data.neighbor_loader import NeighborLoader
     from edgewise.graph import Graph
+    from edgewise.graph.sampler import NeighborSampler
     from edgewise.ops import (
         aggregate,
         at_sources,
@@ -37,6 +39,8 @@ __all__ = [
     "Data",
     "Graph",
     "GraphLoader",
+    "NeighborLoader",
+    "NeighborSampler",
     "Predictor",
     "aggregate",
     "at_sources",
@@ -69,6 +73,8 @@ __all__ = [
 ]
 _HOMES = {
     "Graph": "graph",
+    "NeighborSampler": "graph.sampler",
+    "NeighborLoader": "data.neighbor_loader",
     **dict.fromkeys(["Data", "GraphLoader", "load_dataset", "read"], "data"),
     **dict.fromkeys(["Predictor", "load"], "tasks.predictor"),
     "fit": "tasks.fitting",

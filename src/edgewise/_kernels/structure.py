@@ -108,9 +108,10 @@ class Edges(NamedTuple):
         assert self.source is not None
         return Edges(self.target, self.source)
 
-    def adopt(self, csr: Csr) -> None:
+    def adopt(self, csr: Csr, counts: Tensor | None = None) -> None:
         """Take a CSR that is already known, so that none is built."""
         self.target._cache |= {"groups": (csr.offsets, csr.edge_ids), "columns": csr.columns}
+        self.target._cache |= {} if counts is None else {"counts": counts}
 
     def csr(self, group: Callable[[Side], tuple[Tensor, Tensor]]) -> Csr:
         """`group` is a back end's `group_by_sorting`."""

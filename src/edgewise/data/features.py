@@ -197,13 +197,9 @@ def _joined(per: str, blocks: list[Any], is_dense: bool) -> Tensor:
     if not is_dense and width > _SPARSE_WIDTH:
         filled = sum(b.nnz if scipy.sparse.issparse(b) else np.count_nonzero(b) for b in blocks)
         if filled < _SPARSE_SHARE * rows * width:
-            x = scipy.sparse.hstack([*map(scipy.sparse.csr_array, blocks)], "csr", np.float32)
-            x.sum_duplicates()
-            starts, columns, values = map(torch.from_numpy, (x.indptr, x.indices, x.data))
-            with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-                return torch.sparse_csr_tensor(
-                    starts, columns, values, x.shape, check_invariants=False
-                )
+            return sparse_tensor(
+                scipy.sparse.hstack([*map(scipy.sparse.csr_array, blocks)], "csr", np.float32)
+            )
     if rows * width > MOST_VALUES:
         raise ValueError(
             f"{rows:,} {per}s with {width:,} features are over the limit of {MOST_VALUES:,} "
@@ -212,3 +208,12 @@ def _joined(per: str, blocks: list[Any], is_dense: bool) -> Tensor:
         )
     dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
     return torch.from_numpy(np.hstack(dense, dtype=np.float32))
+
+
+def sparse_tensor(matrix: Any) -> Tensor:
+    matrix.sum_duplicates()
+    starts, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+        return torch.sparse_csr_tensor(
+            starts, columns, values, matrix.shape, check_invariants=False
+        )

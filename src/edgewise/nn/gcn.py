@@ -19,7 +19,7 @@ class GCN(nn.Module):
         self.linear = Linear(in_dim, out_dim, bias)
 
     def forward(self, graph: Graph, x: ops.Features, weight: Tensor | None = None) -> Tensor:
-        if is_cheaper_first(self.linear, x):
+        if is_cheaper_first(graph, self.linear, x):
             projected = self.linear(x, biased=False)
             return ops.propagate(graph, projected, weight, plus=self.linear.bias)
         return self.linear(ops.propagate(graph, ops.dense(x), weight))

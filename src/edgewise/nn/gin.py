@@ -43,7 +43,7 @@ class GIN(nn.Module):
             x = ops.dense(x)
             return run_steps(steps, self._own(graph, x) + self._edge_messages(graph, x, edge_x))
         bias = None
-        if is_linear(steps[0]) and len(x.shape) == 2 and is_cheaper_first(steps[0], x):
+        if is_linear(steps[0]) and len(x.shape) == 2 and is_cheaper_first(graph, steps[0], x):
             first, *steps = steps
             x, bias = ops.linear(x, first.weight), first.bias
         x = ops.dense(x)

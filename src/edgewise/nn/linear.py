@@ -4,7 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from edgewise import ops
-from edgewise.ops.checks import check_at_least
+from edgewise.graph import Graph
+from edgewise.ops.checks import check_at_least, check_graph
+
+_PRODUCTS_PER_GATHER = 8  # multiply-adds that take as long as one value over one edge
 
 
 class Linear(nn.Linear):
@@ -26,15 +29,21 @@ class Linear(nn.Linear):
         return ops.linear(x, self.weight, self.bias if biased and plus is None else plus)
 
 
-def is_cheaper_first(linear: nn.Linear, x: ops.Features) -> bool:
+def is_cheaper_first(graph: Graph, linear: nn.Linear, x: ops.Features) -> bool:
     """Whether to apply a map before a sum over edges rather than after it.
 
     The narrower side wins. Input that needs no gradient crosses the edges once, not twice.
+    In a block, mapping first also maps all the nodes that only send.
     """
     if not isinstance(x, Tensor) or ops.is_sparse(x) or x.shape[1:] != (linear.in_features,):
         return True
     saves_a_pass = torch.is_grad_enabled() and linear.weight.requires_grad and not x.requires_grad
-    return linear.out_features * (2 if saves_a_pass else 1) < linear.in_features
+    saved = linear.in_features - linear.out_features * (2 if saves_a_pass else 1)
+    check_graph(graph)
+    if graph._parent is None:
+        return saved > 0
+    products = (graph.num_nodes - graph.num_targets) * linear.in_features * linear.out_features
+    return saved * graph.num_edges * _PRODUCTS_PER_GATHER > products
 
 
 def mlp(in_dim: int, hidden_dim: int, out_dim: int, *norm: nn.Module) -> nn.Sequential:

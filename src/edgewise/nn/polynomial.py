@@ -26,7 +26,7 @@ class PolynomialLayer(nn.Module):
     def _evaluate(self, graph: Graph, x: ops.Features, step: Step) -> Tensor:
         linears: list[Linear] = list(self.linears)  # type: ignore[arg-type]
         check_reach(graph, len(linears) - 1)
-        if is_cheaper_first(linears[0], x):
+        if is_cheaper_first(graph, linears[0], x):
             # Horner's rule, or with three terms Clenshaw's: only out_dim columns cross the edges.
             total, later = linears[-1](x), None
             for k in reversed(range(1, len(linears))):

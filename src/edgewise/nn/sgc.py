@@ -32,7 +32,7 @@ class SGC(nn.Module):
         return x if self.hops else ops.targets_of(graph, x)
 
     def forward(self, graph: Graph, x: ops.Features, weight: Tensor | None = None) -> Tensor:
-        if is_cheaper_first(self.linear, x):
+        if is_cheaper_first(graph, self.linear, x):
             smoothed = self.smooth(graph, self.linear(x, biased=False), weight)
             return ops.add_bias(smoothed, self.linear.bias)
         return self.linear(self.smooth(graph, x, weight))

@@ -6,6 +6,7 @@ calls. Torch's pool follows `torch.set_num_threads`, and is already awake betwee
 
 import ctypes
 import os
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +29,18 @@ _SIGNATURE = ir.FunctionType(
 )
 
 _IMPORTING_PROCESS = os.getpid()
+_thread = threading.local()
+
+
+def alone() -> None:
+    """From now on, this thread runs its kernels by itself, and so starts no pool of its own."""
+    _thread.is_alone = True
 
 
 def thread_count() -> int:
     # OpenMP's threads do not survive a fork, and a child that waits for them hangs.
-    return torch.get_num_threads() if os.getpid() == _IMPORTING_PROCESS else 1
+    has_pool = os.getpid() == _IMPORTING_PROCESS and not hasattr(_thread, "is_alone")
+    return torch.get_num_threads() if has_pool else 1
 
 
 def in_parts(kernel: Any) -> Any:

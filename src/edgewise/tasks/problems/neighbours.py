@@ -1,23 +1,15 @@
 """What two nodes' common neighbours say about a link between them."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
 
+from edgewise._scratch import STEP, stretches
 from edgewise.data import Data
 
 FEATURES = 3
 _HUB_DEGREE = 1000  # to share a hub says little, and to list all who do would take its square
-_AT_ONCE = 1 << 22
-
-
-def stretches(costs: np.ndarray, budget: int = _AT_ONCE) -> Iterator[slice]:
-    """Consecutive rows whose costs add up to about the budget."""
-    starts = np.flatnonzero(np.diff(costs.cumsum() // budget, prepend=-1)).tolist()
-    return map(slice, starts, [*starts[1:], len(costs)])
 
 
 class Neighbours:
@@ -45,7 +37,7 @@ class Neighbours:
         order = self.degrees[pairs].argsort(axis=1)
         fewer, more = np.take_along_axis(pairs, order, axis=1).T
         sums = np.zeros(len(pairs), np.complex64)
-        for rows in stretches(self.degrees[fewer] + 1):
+        for rows in stretches(self.degrees[fewer] + 1, STEP):
             around = self._through[fewer[rows]]
             if around.nnz:
                 others = more[rows].repeat(np.diff(around.indptr))

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from edgewise.tasks.problems.neighbours import Neighbours, stretches
+from edgewise._scratch import STEP, stretches
+from edgewise.tasks.problems.neighbours import Neighbours
 from edgewise.tasks.problems.pairs import Factors
 
 MOST_EXACT = 30_000  # nodes
@@ -28,7 +29,7 @@ def top_links(
     in_pool, pooled = np.full(nodes, -1), factors.right[pool].T
     in_pool[pool] = np.arange(len(pool))
     found = []
-    for rows in stretches(neighbours.reach() + len(pool)):
+    for rows in stretches(neighbours.reach() + len(pool), STEP):
         own, known = np.arange(rows.start, rows.stop), neighbours.links[rows]
         dots = factors.left[rows] @ pooled
         for row, column in [known.nonzero(), (own - rows.start, own)]:

@@ -1,0 +1,167 @@
+"""Neighbour sampling, as in Hamilton, Ying and Leskovec 2017."""
+
+import operator
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise._kernels.cpu import sampling
+from edgewise._kernels.cpu.threads import alone
+from edgewise._kernels.structure import Csr
+from edgewise.graph.adjacency import Adjacency
+from edgewise.graph.core import Graph, _Parent
+from edgewise.graph.indices import Indices, check_distinct, checked_count, checked_indices
+
+__all__ = ["NeighborSampler", "Sample", "alone"]
+_spare = threading.local()
+
+
+class Sample(NamedTuple):
+    nodes: Tensor  # whose inputs are needed; those that were asked for come first
+    blocks: list[Graph]  # the first layer's first
+
+    def to(self, device: torch.device | str) -> "Sample":
+        return Sample(self.nodes.to(device), [block.to(device) for block in self.blocks])
+
+
+class NeighborSampler:
+    """For each layer, some of the edges into the nodes that the next layer needs.
+
+    A node's edges are drawn uniformly and without replacement, afresh for each layer and each
+    call. One seed gives the same draws on any number of threads.
+
+    Args:
+        fanouts: how many edges a node keeps, from the targets outward. -1 keeps all.
+        weight: the graph's edge weights, if a layer is to normalise by weighted degrees.
+    """
+
+    def __init__(
+        self,
+        graph: Graph | Adjacency,
+        fanouts: Sequence[int],
+        seed: int = 0,
+        *,
+        weight: Tensor | None = None,
+    ) -> None:
+        if not isinstance(graph, Graph | Adjacency):
+            raise TypeError(f"NeighborSampler takes a Graph, not {type(graph).__name__}")
+        self.fanouts, self.seed, self._calls = [*map(operator.index, fanouts)], seed, 0
+        if not self.fanouts or min(self.fanouts) < -1:
+            raise ValueError(f"fanouts needs a count for each layer, or -1 for all, not {fanouts}")
+        self.adjacency = Adjacency.of_graph(graph) if isinstance(graph, Graph) else graph
+        self._device = graph.device if isinstance(graph, Graph) else torch.device("cpu")
+        self._weight: Any = None if weight is None else weight.detach().cpu().numpy()
+        if isinstance(graph, Graph) and weight is not None and weight.shape != (graph.num_edges,):
+            raise ValueError(
+                f"weight must have shape [{graph.num_edges}], not {list(weight.shape)}"
+            )
+        self._weighted_degree = (
+            None if weight is None else self.adjacency.weighted_degree(self._weight)
+        )
+
+    def with_fanouts(self, fanouts: Sequence[int]) -> "NeighborSampler":
+        """Another sampler on the same graph, which costs nothing to make."""
+        other = NeighborSampler(self.adjacency, fanouts, self.seed)
+        other._device, other._weight, other._weighted_degree = (
+            self._device,
+            self._weight,
+            self._weighted_degree,
+        )
+        return other
+
+    def new_draw(self) -> int:
+        """The number of a draw that has not been used."""
+        self._calls += 1
+        return self._calls
+
+    @torch.inference_mode(False)
+    def sample(self, nodes: Indices, *, hide: Any = None, draw: int | None = None) -> Sample:
+        """The blocks that give these nodes' outputs, in this order.
+
+        Args:
+            hide: pairs of nodes, [pairs, 2]. The sample is that of the graph without the edges
+                between them, in either direction. Use it for the links that are being predicted.
+            draw: a number that repeats a draw. Within one, each node gets the same edges
+                whichever others are asked for.
+        """
+        count = self.adjacency.num_nodes
+        asked = checked_indices("nodes", nodes, count).cpu().long()
+        check_distinct("nodes", asked)
+        hidden = np.empty(0, np.int64) if hide is None else self._positions_between(hide)
+        entropy = [self.seed % 2**64, (self.new_draw() if draw is None else draw) % 2**64]
+        keys = np.random.SeedSequence(entropy).generate_state(len(self.fanouts), np.uint64) >> 1
+        if len(getattr(_spare, "zeros", ())) < count:
+            _spare.zeros = np.zeros(count, np.int32)
+
+        blocks, targets = [], asked.numpy()
+        starts, degrees = self._spans(targets, hidden)
+        for fanout, key in zip(self.fanouts, keys.tolist(), strict=True):
+            counts = degrees if fanout < 0 else np.minimum(degrees, fanout)
+            offsets = np.append(0, counts.cumsum())
+            checked_count("the number of sampled edges", int(offsets[-1]))
+            positions = sampling.draw(targets, starts, degrees, offsets, key)
+            if len(hidden):
+                positions += np.searchsorted(hidden - np.arange(len(hidden)), positions, "right")
+            senders = sampling.take(self.adjacency.columns, positions)
+            targets = sampling.number(senders, targets, _spare.zeros[:count])
+            starts, degrees = self._spans(targets, hidden)
+            blocks.append(_block(senders, offsets, counts, self._parent(targets, degrees, hidden)))
+            blocks[-1]._parent_nodes = torch.from_numpy(targets)
+            if self.adjacency.edge_ids is not None:
+                blocks[-1]._parent_edges = torch.from_numpy(
+                    sampling.take(self.adjacency.edge_ids, positions, np.int64)
+                )
+        return Sample(torch.from_numpy(targets), blocks[::-1]).to(self._device)
+
+    def _spans(self, nodes: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each node's edges start and how many it has, as if the hidden ones were cut out."""
+        offsets = self.adjacency.offsets
+        starts, ends = (sampling.take(each, nodes) for each in (offsets, offsets[1:]))
+        if len(hidden):
+            starts, ends = (each - np.searchsorted(hidden, each) for each in (starts, ends))
+        return starts, np.subtract(ends, starts, out=ends)
+
+    def _parent(self, nodes: np.ndarray, degrees: np.ndarray, hidden: np.ndarray) -> _Parent:
+        weighted = None
+        if self._weighted_degree is not None:
+            weighted = torch.from_numpy(self._weighted_degree[nodes])
+            if len(hidden):
+                lost = np.append(
+                    0, self._weight[self.adjacency.edge_ids[hidden]].cumsum(dtype=float)
+                )  # type: ignore[index]
+                before, after = (
+                    lost[np.searchsorted(hidden, self.adjacency.offsets[nodes + n])] for n in (0, 1)
+                )
+                weighted = (
+                    weighted - torch.from_numpy(after - before).to(weighted)
+                ) * torch.from_numpy(degrees > 0)
+        lacks_loop = sampling.take(self.adjacency.lacks_loop, nodes)
+        return _Parent(torch.from_numpy(degrees), torch.from_numpy(lacks_loop), weighted)
+
+    def _positions_between(self, pairs: Any) -> np.ndarray:
+        """In order. Loops are never hidden."""
+        pairs, count = torch.as_tensor(pairs), self.adjacency.num_nodes
+        if pairs.numel() and pairs.shape[1:] != (2,):
+            raise ValueError(f"hide must have shape [pairs, 2], not {list(pairs.shape)}")
+        ends = checked_indices("hide", pairs.flatten(), count).cpu().long().numpy().reshape(-1, 2)
+        ends = ends[ends[:, 0] != ends[:, 1]]
+        nodes = np.unique(ends)
+        starts, degrees = self._spans(nodes, nodes[:0])
+        positions = sampling.draw(nodes, starts, degrees, np.append(0, degrees.cumsum()), 0)
+        keys = nodes.repeat(degrees) * count + self.adjacency.columns[positions]
+        return positions[np.isin(keys, np.append(ends @ [count, 1], ends @ [1, count]))]
+
+
+def _block(senders: np.ndarray, offsets: np.ndarray, counts: np.ndarray, parent: _Parent) -> Graph:
+    """Its edges are in order of their targets, so they are their own CSR."""
+    source = torch.from_numpy(senders)
+    target = torch.from_numpy(np.arange(len(counts), dtype=np.int32).repeat(counts))
+    block = Graph.__new__(Graph)._connect(source, target, len(parent.degree), len(counts))
+    edge_ids = torch.from_numpy(np.arange(len(senders), dtype=np.int32))
+    block._edges.adopt(Csr(torch.from_numpy(offsets), source, edge_ids), torch.from_numpy(counts))
+    block._parent = parent
+    return block
