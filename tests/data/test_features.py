@@ -12,7 +12,7 @@ from edgewise.data.features import Encoding, fit_encoding
 from edgewise.data.preparation import ColumnPlan, prepare
 from edgewise.data.split_plan import SplitPlan
 from tests.helpers import assert_close
-from tests.tables import fit
+from tests.tables import fit, write
 
 ROWS = np.arange(60)
 
@@ -48,6 +48,8 @@ def prepared(task=None, plan=None, **columns):
         ("c", ["2024-01-31", "2024-02-01T10:00:00Z"], "date"),
         ("c", ["31/01/2024", "01/02/2024"], "date"),
         ("c", ["Jan 5, 2024", "Feb 15, 2024"], "date"),
+        ("c", ["01/01/2024", "01/02/2024", "01/03/2024"], "date"),
+        ("c", ["09:30", "17:05", "23:59"], "date"),
         ("c", ["a"] * 5, "not a feature: the same in every row"),
         ("c", ["", "", ""], "not a feature: empty"),
         ("c", ROWS[::-1], "not a feature: an id"),
@@ -144,7 +146,9 @@ def test_a_named_gap_holds_for_features_and_for_later_inputs():
         nodes_with(y=ROWS % 2, c=[*ROWS[2:] / 2, -999, -999]), "y", missing="-999", epochs=1
     )
     assert predictor.trained.encoding.encoders["node", "c"].center == 15.25
-    first, second, third = predictor.predict(nodes_with(c=[-999, None, -998]))["probability_1"]
+    _, first, second, third = predictor.predict(nodes_with(c=[0, -999, None, -998]))[
+        "probability_1"
+    ]
     assert first == pytest.approx(second) != third
 
 
@@ -167,6 +171,10 @@ LETTERS = np.array(["a", "b", "c"])[ROWS % 3]
         (LETTERS, LETTERS),
         (LETTERS, ROWS % 3 * 10),
         (LETTERS, np.where(ROWS % 5, LETTERS, None)),
+        (LETTERS, np.where(ROWS % 5, LETTERS, "unknown")),
+        (LETTERS, LETTERS == "b"),
+        (LETTERS, np.where(LETTERS == "b", ROWS * 1.5, np.nan)),
+        (ROWS * 1.5, ROWS * 150 * (ROWS % 9 > 0)),
         (ROWS * 1.5, 32 - ROWS * 2.7),
         (ROWS * 1.5, np.exp(ROWS / 9)),
     ],
@@ -182,3 +190,27 @@ def test_a_column_that_determines_the_target_is_pointed_out_and_a_rare_class_is_
     assert "determines" in prepared(y=ROWS % 2, c=ROWS % 4).encoding.remarks["node", "c"]
     rows = np.arange(1000)
     assert prepared(y=rows < 9, c=rows % 4).encoding.remarks["node", "c"] == "number"
+
+
+def test_a_near_copy_is_pointed_out():
+    noisy = ROWS + np.random.default_rng(0).normal(size=60)
+    assert "nearly equals" in prepared(y=ROWS * 1.5, c=noisy).encoding.remarks["node", "c"]
+
+
+def test_an_edge_column_that_copies_an_ends_target_is_left_out():
+    y, (source, target) = np.random.default_rng(0).integers(3, size=60), (ROWS, ROWS * 7 % 60)
+    edges = {"from": source, "to": target, "from_y": y[source], "to_y": y[target], "w": ROWS / 3}
+    data = ew.read(nodes={"id": ROWS, "y": y}, edges=edges)
+    assert [*prepare(data, None, ColumnPlan(["y"]), SplitPlan()).encoding.encoders] == [
+        ("edge", "w")
+    ]
+
+
+def test_a_later_file_is_read_with_the_decimal_mark_of_training(tmp_path):
+    rows = "".join(f"{n};{n + 1}.250;{n % 2}\n" for n in ROWS)
+    edges, (file,) = {"from": [0], "to": [1]}, write(tmp_path, n="id;c;y\n" + rows).values()
+    predictor = fit(ew.read(nodes=file, edges=edges, decimal=","), "y", epochs=1)
+    later = predictor.predict(nodes=file, edges=edges)
+    np.testing.assert_array_equal(later["probability_1"], predictor.predict()["probability_1"])
+    with pytest.raises(ValueError, match="a point may mark thousands"):
+        predictor.predict(ew.read(nodes=file, edges=edges))

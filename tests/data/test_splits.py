@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import edgewise as ew
-from edgewise.data.links import split_links, unlinked_pairs
+from edgewise.data.links import split_links
 from edgewise.data.preparation import ColumnPlan, prepare
 from edgewise.data.split_plan import SplitPlan
 
@@ -34,7 +34,7 @@ def test_shares_are_followed():
 
 
 def test_a_column_named_split_is_followed_and_is_no_feature():
-    parts = np.array(["Train", "train", "valid", "test", ""])[ROWS % 5]
+    parts = np.array(["Train", "train", "valid", "test", "NA"])[ROWS % 5]
     prepared = split_of({"y": ROWS % 3, "split": parts})
     assert [set(rows % 5) for rows in prepared.split.values()] == [{0, 1}, {2}, {3}]
     assert not prepared.encoding.encoders
@@ -101,7 +101,7 @@ def test_no_held_out_link_of_a_ring_leaks(size, repeats, directed, seed):
     assert heard == linked[0] and set.union(*linked) == unordered(data.pairs)
     assert all(linked + unlinked)
     assert sum(map(len, linked + unlinked)) == len(set.union(*linked, *unlinked))
-    drawn = unordered(unlinked_pairs(20, size, links.barred, np.random.default_rng(seed)))
+    drawn = unordered(links.for_training.draw(20, np.random.default_rng(seed)))
     assert not drawn & set.union(*linked, *unlinked[1:]) and all(len(pair) == 2 for pair in drawn)
 
 

@@ -63,7 +63,7 @@ SAVINGS = {
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, save):
     clean = content(ew.read(**write(tmp_path, nodes=NODES, edges=EDGES)))
-    assert clean[:2] == (["ann", "bob", "cy", "di"], [[0, 1], [1, 2]]) and clean[3] == [0.5, 2] * 2
+    assert clean[:2] == (["ann", "bob", "cy", "di"], [[0, 1], [2, 1]]) and clean[3] == [0.5, 2] * 2
     assert content(ew.read(**write(tmp_path, nodes=save(NODES), edges=save(EDGES)))) == clean
 
 
@@ -213,4 +213,47 @@ def test_any_text_survives_as_an_id_or_a_name(tmp_path, ids, name):
         **write(tmp_path, nodes=nodes.to_csv(index=False), edges=edges.to_csv(index=False))
     )
     assert data.ids("node")["id"].tolist() == ids and [*data.nodes] == [nodes.columns[1]]
-    assert data.pairs.tolist() == [[n, n + 1] for n in range(len(ids) - 1)]
+    assert data.pairs.tolist() == [[n + 1, n] for n in range(len(ids) - 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "ends"),
+    [
+        ("from,to,source\nann,bob,web", ("ann", "bob")),
+        ("src,dst,target\n5,6,1", ("5", "6")),
+        ("a,b,target\n5,6,1", ("5", "6")),
+        ("payer,payee,tags\n1,2,web|origin\n2,3,app|retry", ("1", "2")),
+        ("a,b\n1,2.0\n2,1.0", ("1", "2")),
+    ],
+)
+def test_other_columns_are_not_taken_for_the_ends(tmp_path, text, ends):
+    assert named_edges(ew.read(**write(tmp_path, edges=text)))[0] == ends
+
+
+def test_a_first_column_of_row_ids_is_asked_about():
+    with pytest.raises(ValueError, match="--source and --destination"):
+        ew.read(edges={"txn_id": [7, 8, 9], "payer": list("aab"), "payee": list("bcc")})
+
+
+def test_a_node_table_without_a_header_keeps_its_first_row(tmp_path):
+    assert (
+        ew.read(**write(tmp_path, nodes="ann,red\nbob,blue\ncy,red", edges="bob,cy")).nodes.rows
+        == 3
+    )
+
+
+def test_lists_arrays_and_pandas_own_types_are_read():
+    pairs = [(0, 1), (1, 2), (2, 3)]
+    counted = pandas.DataFrame(pairs).groupby([0, 1]).size().to_frame("weight")
+    assert all(
+        named_edges(ew.read(edges=each, nodes={"id": range(4)})) == pairs
+        for each in (pairs, np.array(pairs), counted)
+    )
+    nodes = pandas.DataFrame({"id": range(4), "code": pandas.Categorical([1, 2, 1, 5])})
+    nodes = nodes.assign(
+        band=pandas.cut(nodes["id"], 2), wait=pandas.to_timedelta(nodes["id"], "h")
+    )
+    remarks = fit_encoding(ew.read(nodes=nodes, edges=pairs), None, {}).remarks
+    assert [*remarks.values()] == ["category (3 values)", "category (2 values)", "number"]
+    vectors = ew.read(nodes={"id": range(4), "v": np.eye(4)}, edges=pairs).nodes.columns["v"]
+    assert vectors.numbers.tolist() == np.eye(4).tolist()

@@ -127,6 +127,8 @@ def test_graphs_own_features_count_and_one_new_graph_is_predicted():
     predictor = fit(ew.read(edges=edges, graphs=graphs), "y", epochs=60)
     assert predictor.metrics["test"]["rmse"] < 0.4
     alone = predictor.predict(edges=edges[edges["graph"] == "g7"], graphs=graphs[7:8])
+    with pytest.raises(ValueError, match="lacks the column 'graph'"):
+        predictor.predict(edges=edges.rename(columns={"graph": "gid"}))
     assert alone["graph"].tolist() == ["g7"]
     assert alone["prediction"][0] == pytest.approx(predictor.predict()["prediction"][7], abs=1e-4)
 
@@ -232,3 +234,9 @@ def test_formulas_are_inert_in_csv_and_exact_in_parquet(tmp_path):
     assert set(written["prediction"]) == {"-1"}
     exact = duckdb.execute("FROM read_parquet(?)", [str(tmp_path / "it's.parquet")]).fetchnumpy()
     assert exact[name].tolist() == ids.tolist()
+
+
+def test_saving_a_loaded_model_over_itself_loses_nothing(run):
+    before = {file.name: file.read_bytes() for file in run[0].iterdir()}
+    ew.load(run[0]).save(run[0], overwrite=True)
+    assert {file.name: file.read_bytes() for file in run[0].iterdir()} == before

@@ -88,3 +88,10 @@ def test_embeddings_hold_communities_that_they_were_never_told(model):
         .score(vectors[30:], NODES["team"][30:])
         > 0.85
     )
+
+
+def test_users_are_offered_items_only():
+    rows = np.random.default_rng(0).integers(20, size=(120, 2))
+    edges = {"user": [f"u{n}" for n in rows[:, 0]], "item": [f"i{n}" for n in rows[:, 1]]}
+    top = fit(ew.read(edges=edges), task="links", epochs=5).predict(top=3)
+    assert {a[0] + b[0] for a, b in zip(top["source"], top["target"], strict=True)} == {"ui", "iu"}

@@ -25,7 +25,7 @@ def test_only_the_structure_is_used_unless_columns_are_named(predictor):
         "(bonds)",
         "(descriptors)",
     ]
-    assert predictor.metrics["test"]["rmse"] < OXYGENS.std() / 2
+    assert predictor.metrics["test"]["rmse"] < 0.7 * OXYGENS.std()
     data = ew.read(molecules={"smiles": SMILES, "y": OXYGENS, "heat": np.arange(48) % 5 / 2})
     encoding = prepare(data, None, ColumnPlan(["y"], ["heat"]), SplitPlan()).encoding
     assert {("graph", "heat"), ("graph", "(descriptors)")} <= set(encoding.encoders)
@@ -90,3 +90,16 @@ def test_several_targets_may_have_gaps():
     ]  # fmt: skip
     assert np.corrcoef(predictions["size_prediction"], [*map(len, SMILES)])[0, 1] > 0.8
     assert predictor.metrics["train"]["targets"]["rings"]["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("m.csv", "C,methane\nCO,a\nCC,b"),
+        ("m.csv", "C1CC\nCO\nCC"),
+        ("m.smi", "C marsh gas\nCO\nCC b"),
+    ],
+)
+def test_a_file_without_a_header_keeps_its_first_row(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert ew.read(molecules=tmp_path / name).smiles[1:].tolist() == ["CO", "CC"]

@@ -47,9 +47,11 @@ class Number(Encoder):
     scale: float
     has_gaps: bool
     squeeze: list[float] | None = None  # the middle and spread within which arsinh is nearly linear
+    has_decimal_comma: bool = False
 
     @staticmethod
     def fit(values: np.ndarray) -> "Number":
+        values = values.astype(float)
         known = values[np.isfinite(values)]
         has_gaps, filled = len(known) < len(values), known[known != 0]
         if known.min() == known.max():
@@ -65,14 +67,20 @@ class Number(Encoder):
         return Number(float(known.mean()), float(known.std()), has_gaps, squeeze)
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
-        is_gap = ~np.isfinite(values)
+        values, is_gap = values.astype(float), ~np.isfinite(values)
         if self.squeeze is not None:
             values = np.arcsinh((values - self.squeeze[0]) / self.squeeze[1])
         scaled = np.where(is_gap, 0, (values - self.center) / self.scale).clip(-_LARGEST, _LARGEST)
         return np.column_stack([scaled, is_gap] if self.has_gaps else [scaled]).astype(np.float32)
 
     def encode(self, table: Table, name: str) -> np.ndarray:
-        return self.scaled(table.numbers(name, ", as it was in training"))
+        values = table.numbers(name, ", as it was in training")
+        if self.has_decimal_comma and table.columns[name].mark is None and (values % 1 > 0).any():
+            raise ValueError(
+                f"in the column {name!r} of {table.name!r}, a point may mark thousands, as in "
+                "training, or decimals; pass --decimal , or --decimal ."
+            )
+        return self.scaled(values)
 
     def describe(self) -> str:
         return "number, with gaps" if self.has_gaps else "number"
@@ -112,7 +120,7 @@ class Category(Encoder):
     def fit(column: Column, least: int) -> "Category":
         counts: Counter[str] = Counter()
         for word, count in zip(column.words, column.counts().tolist(), strict=True):
-            if word.casefold() not in spelling.GAPS:
+            if word == "NA" or word.casefold() not in spelling.GAPS:  # NA may be a place
                 counts[spelling.category(word)] += count
         ranked = sorted(counts, key=lambda value: (-counts[value], value))
         kept = ranked if least == 1 else ranked[:MOST_CATEGORIES]

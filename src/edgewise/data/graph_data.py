@@ -108,9 +108,10 @@ class Data:
         first = np.full(codes.max(initial=-1) + 1, len(codes))
         np.minimum.at(first, codes, np.arange(len(codes)))
         kept = self if len(first) == len(codes) else self.with_edges(np.sort(first))
-        pairs: np.ndarray = kept.pairs if directed else np.sort(kept.pairs, axis=1)
         merged = len(codes) - int(is_seen.sum())
-        return replace(kept, pairs=pairs.astype(np.int32), directed=directed, merged_edges=merged)
+        return replace(
+            kept, pairs=kept.pairs.astype(np.int32), directed=directed, merged_edges=merged
+        )
 
     def summary(self) -> dict[str, Any]:
         """An undirected edge counts once, and loops count apart from edges."""

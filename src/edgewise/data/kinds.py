@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from edgewise.data.encoders import IDEOGRAPH, Category, Date, Encoder, Number, T
 from edgewise.data.graph_data import Data, Place
 from edgewise.data.table import Column, Table
 
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|index|idx|key)$|[a-z](Id|ID)$|^Unnamed: \d+$")
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|idx|key)$|[a-z](Id|ID)$|^(index|Unnamed: \d+)$")
 _CODE_NAME = re.compile(r"(^|[\W_])(type|kind|category|class|code|zip|group|relation)$", re.I)
 _PARTED = re.compile(rf"[\s,;|{IDEOGRAPH}]")
 _ADVICE = "; correct it, name it with --missing, or name the column with --categorical or --ignore"
@@ -66,7 +67,7 @@ def choose_encoder(
         if is_whole and not is_asked and _is_id(name, everywhere[np.isfinite(everywhere)]):
             return "an id"
         if not (is_whole and (_ID_NAME.search(name) or _CODE_NAME.search(name))):
-            return Number.fit(values)
+            return replace(Number.fit(values), has_decimal_comma=whole.mark == ",")
     elif not is_categorical and (style := table.date_style(name)):
         seconds = table.seconds(name, style)[chosen]
         return Date.fit(seconds, style) if np.isfinite(seconds).any() else "empty"

@@ -20,24 +20,42 @@ def is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)
 
 
-def unlinked_pairs(
-    count: int, nodes: int, barred: np.ndarray, chance: np.random.Generator
-) -> np.ndarray:
-    """Different pairs, drawn evenly from those whose keys are not in `barred`, which is sorted.
+def receiving_side(data: Data) -> np.ndarray | None:
+    """If no node is both a source and a target, as with users and items, which are the targets."""
+    is_target = np.zeros(data.nodes.rows, bool)
+    is_target[data.pairs[:, 1]] = True
+    is_two_sided = 1 < is_target.sum() < len(data.pairs) and not is_target[data.pairs[:, 0]].any()
+    return is_target if is_two_sided and len(np.unique(data.pairs[:, 0])) > 1 else None
 
-    There are fewer if no more exist.
-    """
-    if nodes * (nodes - 1) // 2 < 4 * (count + len(barred)):
-        pairs = np.stack(np.triu_indices(nodes, 1), axis=1)
-        pairs = chance.permutation(pairs[~is_among(pair_keys(pairs, nodes), barred)])[:count]
-        return chance.permuted(pairs, axis=1)
-    pairs = np.empty((0, 2), np.int64)
-    while len(pairs) < count:
-        pairs = np.concatenate([pairs, chance.integers(nodes, size=(count + 16, 2))])
-        keys, first = np.unique(pair_keys(pairs, nodes), return_index=True)
-        pairs = pairs[np.sort(first[~is_among(keys, barred)])]
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    return pairs[:count]
+
+class Unlinked(NamedTuple):
+    """The pairs that may be taken as having no link."""
+
+    nodes: int
+    barred: np.ndarray  # sorted keys
+    side: np.ndarray | None  # from `receiving_side`; a pair then runs across
+
+    def draw(self, count: int, chance: np.random.Generator) -> np.ndarray:
+        """Different ones, drawn evenly. There are fewer if no more exist."""
+        ends = (
+            [np.arange(self.nodes)] * 2
+            if self.side is None
+            else [*map(np.flatnonzero, (~self.side, self.side))]
+        )
+        if len(ends[0]) * len(ends[1]) < 8 * (count + len(self.barred)):
+            return self._allowed(
+                chance.permutation(np.stack(np.meshgrid(*ends), 2).reshape(-1, 2))
+            )[:count]
+        pairs = np.empty((0, 2), np.int64)
+        while len(pairs) < count:
+            drawn = np.stack([chance.choice(each, count + 16) for each in ends], axis=1)
+            pairs = self._allowed(np.concatenate([pairs, drawn]))
+        return pairs[:count]
+
+    def _allowed(self, pairs: np.ndarray) -> np.ndarray:
+        keys, first = np.unique(pair_keys(pairs, self.nodes), return_index=True)
+        pairs = pairs[np.sort(first[~is_among(keys, self.barred)])]
+        return pairs[pairs[:, 0] != pairs[:, 1]]
 
 
 class LinkSplit(NamedTuple):
@@ -45,7 +63,7 @@ class LinkSplit(NamedTuple):
     messages: Data  # with the training edges only
     linked: dict[str, np.ndarray]  # for each part, the pairs that it is scored on
     unlinked: dict[str, np.ndarray]
-    barred: np.ndarray  # the sorted keys of pairs that training may not take as unlinked
+    for_training: Unlinked
     how: str
 
 
@@ -71,7 +89,8 @@ def split_links(data: Data, plan: SplitPlan) -> LinkSplit:
         distinct = chance.permutation(distinct)[:_MOST_HELD_OUT]
         linked[part] = np.stack(np.divmod(distinct, nodes), axis=1)
     wanted = np.array([len(pairs) for pairs in linked.values()])
-    drawn = unlinked_pairs(int(wanted.sum()), nodes, np.unique(keys), chance)
+    free = Unlinked(nodes, np.unique(keys), receiving_side(data))
+    drawn = free.draw(int(wanted.sum()), chance)
     if len(drawn) < len(wanted):
         raise ValueError(
             "nearly all pairs of nodes are linked, so there is nothing to tell links from"
@@ -82,5 +101,10 @@ def split_links(data: Data, plan: SplitPlan) -> LinkSplit:
     held_out = [pair_keys(pairs, nodes) for part, pairs in unlinked.items() if part != "train"]
     messages = data.with_edges(np.union1d(split["train"], np.flatnonzero(is_loop)))
     return LinkSplit(
-        split, messages, linked, unlinked, np.unique(np.concatenate([keys, *held_out])), how
+        split,
+        messages,
+        linked,
+        unlinked,
+        free._replace(barred=np.unique(np.concatenate([keys, *held_out]))),
+        how,
     )

@@ -15,7 +15,8 @@ from edgewise.graph.indices import Indices, checked_indices
 from edgewise.graph.sampler import NeighborSampler, alone
 from edgewise.ops.checks import check_at_least
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 def one_ahead(make: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:

@@ -1,14 +1,14 @@
 """From data and a user's choices to targets, a split and an encoding."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from edgewise.data import leaks, splits
+from edgewise.data import splits
 from edgewise.data.features import Encoding, Inputs, fit_encoding, locate
 from edgewise.data.graph_data import Data, Level, Place, Split
+from edgewise.data.leaks import find_leaks
 from edgewise.data.links import LinkSplit, split_links
 from edgewise.data.split_plan import SplitPlan
 from edgewise.data.table import quoted
@@ -29,7 +29,7 @@ class ColumnPlan:
     features: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    has_usual_gaps: bool = True  # false once `missing` has named the gaps
+    has_usual_gaps: bool = True  # whether N/A and the like in a target are no class
 
     def encoding(
         self, data: Data, graphs: np.ndarray | None, left_out: dict[Place, str]
@@ -84,8 +84,9 @@ def prepare(data: Data, task: str | None, columns: ColumnPlan, plan: SplitPlan) 
     fitted = [target.fitted(truth[split["train"], n]) for n, target in enumerate(targets)]
 
     asked, ignored = (_places(data, names) for names in (columns.features, columns.ignore))
-    unused = ignored | {("graph", name) for name in data.optional} - asked
-    found = _leaks(data, per, fitted, truth, split["train"], unused)
+    optional: set[Place] = {("graph", name) for name in data.optional}
+    unused = ignored | optional - asked
+    found = find_leaks(data, per, fitted, truth, split["train"], unused)
     left_out = {
         place: f"it {text}"
         for place, text in found.items()
@@ -135,31 +136,3 @@ def _strata(target: Target, values: np.ndarray) -> np.ndarray:
         count = min(_NUMBER_STRATA, len(values) // 20)
         return np.searchsorted(np.nanquantile(values, np.arange(1, count) / max(1, count)), values)
     return np.nan_to_num(values, nan=-1)
-
-
-def _leaks(
-    data: Data,
-    per: Level,
-    targets: list[Target],
-    truth: np.ndarray,
-    train: np.ndarray,
-    unused: Collection[Any],
-) -> dict[Place, str]:
-    """Judged on the training rows. For each table, its rows and the rows whose labels they meet."""
-    meetings: dict[Level, tuple[np.ndarray, np.ndarray]] = {per: (train, train)}
-    if data.members is not None and per == "graph":
-        nodes = np.flatnonzero(np.isin(data.members, train))
-        meetings["node"] = nodes, data.members[nodes]
-    elif data.members is not None:
-        meetings["graph"] = data.members[train], train
-    found: dict[Place, str] = {}
-    names = {*unused, *((per, target.name) for target in targets)}
-    for level, (rows, labelled) in meetings.items():
-        table = data.tables[level]
-        for number, target in enumerate(targets):
-            for name in table:
-                if (level, name) not in names and table.columns[name].kind is None:
-                    verb = leaks.likeness(table, name, rows, target, truth[labelled, number])
-                    if verb == "copies" or (verb and (level, name) not in found):
-                        found[level, name] = f"{verb} the target {target.name!r}"
-    return found

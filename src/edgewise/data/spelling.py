@@ -90,6 +90,7 @@ _DAYS += ["%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"
 _DAYS += ["%b %d, %Y", "%B %d, %Y", "%Y-%m-%d", "%Y.%m.%d", "%Y-%m"]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 DATE_STYLES = ["ISO", *(day + clock for day in _DAYS for clock in _CLOCKS)]
+DATE_STYLES += [clock.strip() for clock in _CLOCKS[1:]]
 
 
 def seconds(words: Sequence[str], style: str) -> np.ndarray:

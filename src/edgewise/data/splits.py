@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgewise.data import spelling
 from edgewise.data.graph_data import Split
 from edgewise.data.table import Table, quoted
 
 PARTS, FOLDS = ("train", "validation", "test"), 10
-_WORDS = dict.fromkeys(["train", "training"], 0) | dict.fromkeys(["test", "testing"], 2)
+_WORDS = dict.fromkeys(["train", "training"], 0) | dict.fromkeys(["test", "testing", "holdout"], 2)
 _WORDS |= dict.fromkeys(["val", "valid", "validation", "validate", "dev"], 1)
+_WORDS |= dict.fromkeys(["unlabeled", "unlabelled", "unused", "predict"], -1)
 
 
 def generator(seed: int) -> np.random.Generator:
@@ -22,17 +24,19 @@ def _of_parts(parts: np.ndarray) -> Split:
 
 def names_parts(table: Table, name: str) -> bool:
     words = table.columns[name].words
-    return words is not None and len(words) > 0 and all(word.casefold() in _WORDS for word in words)
+    parts = set() if words is None or len(words) > 20 else {_WORDS.get(w.casefold()) for w in words}
+    return parts == {0} or (0 in parts and bool(parts & {1, 2}))
 
 
 def by_column(table: Table, name: str) -> Split:
-    """A row with an empty cell is in no part."""
+    """A row with a gap is in no part."""
     column = table.columns[name].as_text()
-    if strays := [word for word in column.words if word.casefold() not in _WORDS]:
+    parts = [-1 if spelling.is_gap(word) else _WORDS.get(word.casefold()) for word in column.words]
+    if strays := [word for word, part in zip(column.words, parts, strict=True) if part is None]:
         raise ValueError(
             f"the split column {name!r} must hold train, validation or test, not {quoted(strays)}"
         )
-    return _of_parts(column.spread([_WORDS[word.casefold()] for word in column.words], -1))
+    return _of_parts(column.spread(parts, -1))
 
 
 def in_order(groups: np.ndarray, shares: Sequence[float]) -> Split:

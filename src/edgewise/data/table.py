@@ -1,5 +1,6 @@
 """Columns as they were read, before anything is made of them."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -48,6 +49,11 @@ class Column:
     @property
     def is_matrix(self) -> bool:
         return self.numbers is not None and self.numbers.ndim == 2
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the column or its file shows."""
+        return (self.numbers is None and spelling.decimal_mark(self.words)) or self.decimal
 
     def take(self, rows: np.ndarray) -> "Column":
         numbers = None if self.numbers is None else self.numbers[rows]
@@ -129,7 +135,7 @@ class Table:
         column = self.columns[name]
         if column.numbers is not None:
             return column.numbers
-        mark = spelling.decimal_mark(column.words) or column.decimal
+        mark = column.mark
         values = np.array([spelling.number(word, mark or ".") for word in column.words], float)
         is_filled = np.array([not spelling.is_gap(word) for word in column.words], bool)
         self._refuse(name, np.isnan(values) & is_filled, f"which is not a number{advice}")
@@ -158,11 +164,15 @@ class Table:
         readings = {style: spelling.seconds(words, style) for style in styles}
         best, second = sorted(styles, key=lambda style: np.isnan(readings[style]).sum())[:2]
         if np.isfinite(readings[second]).all():
+            for style in best, second:  # months are often given as their first days
+                if len(words) > 2 and {time.gmtime(t).tm_mday for t in readings[style]} == {1}:
+                    return style
             unclear = set(np.array(words, object)[readings[best] != readings[second]])
             self._refuse(
                 name,
                 np.array([word in unclear for word in self.columns[name].words]),
-                "where the day or the month may come first; write dates as 2024-12-31",
+                "where the day or the month may come first; write dates as 2024-12-31, "
+                "or --ignore it",
             )
         return best
 

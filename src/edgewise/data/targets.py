@@ -99,7 +99,7 @@ def _classes(name: str, column: Column, has_usual_gaps: bool) -> tuple[Target, n
         word.isupper() and key not in ("true", "false") and len(word) > 1
         for key, word in names.items()
     ]
-    if has_usual_gaps and "NA" in column.words and all(is_code):
+    if has_usual_gaps and "NA" in column.words and is_code and all(is_code):
         raise ValueError(
             f"in the target {name!r}, 'NA' may be a class like {quoted(names.values(), 3)} or a "
             "gap; "

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edgewise._kernels.cpu import sampling
 from edgewise._kernels.cpu.threads import alone
-from edgewise._kernels.structure import Csr
+from edgewise._kernels.structure import Csr, wide_dtype
 from edgewise.graph.adjacency import Adjacency
 from edgewise.graph.core import Graph, _Parent
 from edgewise.graph.indices import Indices, check_distinct, checked_count, checked_indices
@@ -54,23 +54,19 @@ class NeighborSampler:
             raise ValueError(f"fanouts needs a count for each layer, or -1 for all, not {fanouts}")
         self.adjacency = Adjacency.of_graph(graph) if isinstance(graph, Graph) else graph
         self._device = graph.device if isinstance(graph, Graph) else torch.device("cpu")
-        self._weight: Any = None if weight is None else weight.detach().cpu().numpy()
-        if isinstance(graph, Graph) and weight is not None and weight.shape != (graph.num_edges,):
-            raise ValueError(
-                f"weight must have shape [{graph.num_edges}], not {list(weight.shape)}"
-            )
-        self._weighted_degree = (
-            None if weight is None else self.adjacency.weighted_degree(self._weight)
-        )
+        self._weights: tuple[np.ndarray, np.ndarray] | None = None  # of edges, and of nodes
+        if weight is not None:
+            if isinstance(graph, Graph) and weight.shape != (graph.num_edges,):
+                raise ValueError(
+                    f"weight must have shape [{graph.num_edges}], not {list(weight.shape)}"
+                )
+            wide = weight.detach().to("cpu", wide_dtype(weight.dtype)).numpy()
+            self._weights = wide, self.adjacency.weighted_degree(wide)
 
     def with_fanouts(self, fanouts: Sequence[int]) -> "NeighborSampler":
         """Another sampler on the same graph, which costs nothing to make."""
         other = NeighborSampler(self.adjacency, fanouts, self.seed)
-        other._device, other._weight, other._weighted_degree = (
-            self._device,
-            self._weight,
-            self._weighted_degree,
-        )
+        other._device, other._weights = self._device, self._weights
         return other
 
     def new_draw(self) -> int:
@@ -126,19 +122,14 @@ class NeighborSampler:
         return starts, np.subtract(ends, starts, out=ends)
 
     def _parent(self, nodes: np.ndarray, degrees: np.ndarray, hidden: np.ndarray) -> _Parent:
-        weighted = None
-        if self._weighted_degree is not None:
-            weighted = torch.from_numpy(self._weighted_degree[nodes])
+        weighted, (offsets, _, edge_ids, _) = None, self.adjacency
+        if self._weights is not None and edge_ids is not None:
+            weight, totals = self._weights[0], self._weights[1][nodes]
             if len(hidden):
-                lost = np.append(
-                    0, self._weight[self.adjacency.edge_ids[hidden]].cumsum(dtype=float)
-                )  # type: ignore[index]
-                before, after = (
-                    lost[np.searchsorted(hidden, self.adjacency.offsets[nodes + n])] for n in (0, 1)
-                )
-                weighted = (
-                    weighted - torch.from_numpy(after - before).to(weighted)
-                ) * torch.from_numpy(degrees > 0)
+                lost = np.append(0, weight[edge_ids[hidden]].cumsum(dtype=float))
+                before, after = (lost[np.searchsorted(hidden, offsets[nodes + n])] for n in (0, 1))
+                totals[:] = (totals - (after - before)).clip(0) * (degrees > 0)
+            weighted = torch.from_numpy(totals)
         lacks_loop = sampling.take(self.adjacency.lacks_loop, nodes)
         return _Parent(torch.from_numpy(degrees), torch.from_numpy(lacks_loop), weighted)
 

@@ -1,9 +1,11 @@
 """`ew.fit`."""
 
+import copy
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from edgewise.data.split_plan import SplitPlan
 from edgewise.tasks import candidates, member
 from edgewise.tasks.checkpoint import Checkpoint
 from edgewise.tasks.devices import choose_device
-from edgewise.tasks.member import OwnModel, copied_state
+from edgewise.tasks.member import OwnModel
 from edgewise.tasks.metrics import summarised
 from edgewise.tasks.outcome import Outcome, plan_lines, result_lines
 from edgewise.tasks.predictor import Predictor
@@ -67,8 +69,8 @@ def fit(
         effort: "low", "normal" or "high": how many are tried.
         features: use only these columns of their tables.
         ignore, categorical: columns to leave out, and columns whose numbers are codes.
-        missing: words or numbers that stand for a gap in any column. In a target of classes, they
-            take the place of N/A and the like.
+        missing: words or numbers that stand for a gap in any column. An empty one keeps N/A and
+            the like as classes of a target.
         split: "random", "scaffold", a column of train, validation and test, or a dict of those
             parts' rows. By default a published split, a column named "split", or "random".
         time: a column of dates or numbers. The oldest rows train and the newest test.
@@ -88,7 +90,11 @@ def fit(
     if dimensions < 4 or (epochs is not None and epochs < 1):
         raise ValueError("there must be at least 4 dimensions and 1 epoch")
     columns = ColumnPlan(
-        _listed(target), _listed(features), _listed(ignore), _listed(categorical), missing is None
+        _listed(target),
+        _listed(features),
+        _listed(ignore),
+        _listed(categorical),
+        "" not in _listed(missing),
     )
     job = _Job(
         data if missing is None else data.without(_listed(missing)),
@@ -113,14 +119,10 @@ def fit(
     return predictor
 
 
-def _listed(names: Names) -> list[str]:
-    return (
-        []
-        if names is None
-        else [str(names)]
-        if isinstance(names, str | int)
-        else [*map(str, names)]
-    )
+def _listed(names: Any) -> list[str]:
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | Number) else [*map(str, names)]
 
 
 @dataclass(frozen=True)
@@ -142,14 +144,12 @@ class _Job:
 
     def run(self, plan: SplitPlan, checkpoint: Checkpoint) -> Predictor:
         start, scores = time.perf_counter(), checkpoint.finished_folds
-        module = self.model if plan.folds and isinstance(self.model, torch.nn.Module) else None
-        untrained = module and copied_state(module)
         # The first fold goes last, because its model is the one to keep.
         last = (plan.folds or 1) - 1 - len(scores)
         for fold in range(last, -1, -1):
-            if module and untrained:
-                module.load_state_dict(untrained)
-            outcome = self._search(replace(plan, fold=fold), checkpoint, is_first=fold == last)
+            is_spare = fold > 0 and isinstance(self.model, torch.nn.Module)
+            job = replace(self, model=copy.deepcopy(self.model)) if is_spare else self
+            outcome = job._search(replace(plan, fold=fold), checkpoint, is_first=fold == last)
             parts = outcome.scores()
             scores += [parts["test"]] if plan.folds else []
         ranked = outcome.candidates()

@@ -41,6 +41,6 @@ class KnownLabels(NamedTuple):
         rows, old, nodes = rows_of(self.keys), rows_of(self.witnesses), len(order)
         old = old[(old >= 0).all(1)]
         kept = np.isin(pair_keys(old, nodes), pair_keys(inputs.data.pairs, nodes)).sum()
-        if kept <= len(self.witnesses) / 2:
+        if kept <= len(self.witnesses) / 2 and len(self.witnesses):
             return None
         return torch.from_numpy(rows[rows >= 0]), self.truth[torch.from_numpy(rows >= 0)]

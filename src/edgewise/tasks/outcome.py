@@ -65,12 +65,15 @@ class Outcome:
             known = KnownLabels.of(
                 prepared.inputs, prepared.split["train"], task.truth[task.rows["train"]]
             )
+        has_commas = any(
+            getattr(e, "has_decimal_comma", False) for e in prepared.encoding.encoders.values()
+        )
         return Trained(
             task=self.kind,
             per=prepared.per,
             directed=self.data.directed,
             is_chemical=self.data.smiles is not None,
-            roles=self.data.roles,
+            roles=self.data.roles | ({"decimal": ","} if has_commas else {}),
             missing=missing,
             chosen=[*map(kept.index, choice.chosen)],
             without_labels=[*map(kept.index, fallback)],

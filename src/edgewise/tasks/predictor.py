@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from edgewise.data import Data, read
+from edgewise.data.links import receiving_side
 from edgewise.data.readers.reading import table_options
 from edgewise.data.readers.tables import read_pairs
+from edgewise.data.table import quoted
 from edgewise.tasks.devices import choose_device
 from edgewise.tasks.feed import Feed
 from edgewise.tasks.member import OwnModel
@@ -109,6 +111,18 @@ class Predictor:
             raise ValueError(f"{data.name!r} has no nodes")
         if trained.per == "edge" and data.graphs is not None:
             raise ValueError(f"a model for {trained.task} takes one graph, and this input has many")
+        if trained.per == "graph" and data.graphs is None and "graph_id" in trained.roles:
+            unused = [
+                n
+                for per, t in data.tables.items()
+                for n in t
+                if (per, n) not in trained.encoding.encoders
+            ]
+            if unused:  # one of them may part this input into graphs
+                raise ValueError(
+                    f"this input lacks the column {trained.roles['graph_id']!r}; add it, or name "
+                    f"one of {quoted(unused)} with --graph-id"
+                )
         if self._outcome is not None and data is self._outcome.task.feed.inputs.data:
             return self._outcome.task.feed
         data = data.without(trained.missing) if trained.missing else data
@@ -161,7 +175,7 @@ class Predictor:
             Neighbours(data),
         )
         if pairs is None:
-            places, scores = top_links(factors, neighbours, top or 10)
+            places, scores = top_links(factors, neighbours, top or 10, receiving_side(data))
             ids = data.ends(places)
             logits: Tensor = torch.from_numpy(scores)
         else:

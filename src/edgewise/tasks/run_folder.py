@@ -52,9 +52,12 @@ class RunFolder:
         self._refuse_earlier_run()
 
     def _refuse_earlier_run(self) -> None:
-        if not self._may_replace and any((self.path / name).exists() for name in FILES):
+        present = [name for name in FILES if (self.path / name).exists()]
+        if present and not self._may_replace:
+            what = "a run" if "metrics.json" in present else " and ".join(present)
             raise ValueError(
-                f"{str(self.path)!r} already holds a run; choose another --out, or pass --overwrite"
+                f"{str(self.path)!r} already holds {what}; choose another --out, "
+                "or pass --overwrite"
             )
 
     @contextmanager
@@ -76,10 +79,12 @@ class RunFolder:
         with staging(self.path) as folder:
             yield folder
             self._refuse_earlier_run()  # another may have finished meanwhile
+            old, new = (each / "model.json" for each in (self.path, folder))
+            is_same_model = old.exists() and old.read_bytes() == new.read_bytes()
             for name in FILES:
                 if (folder / name).exists():
                     put_in_place(folder / name, self.path / name)
-                else:
+                elif not is_same_model:
                     (self.path / name).unlink(missing_ok=True)
         self.checkpoint.unlink(missing_ok=True)
         for killed in self.path.glob(f"{UNFINISHED}*"):

@@ -102,7 +102,10 @@ def _width(rows: Rows) -> int:
 def _delimiter(readings: dict[str | None, Rows]) -> str | None:
     def merit(mark: str | None) -> tuple[bool, float]:
         rows, width = readings[mark], _width(readings[mark])
-        is_named = any(len(row) > 1 and any(map(is_usual, row)) for row in rows[:_MOST_TITLES])
+        is_named = any(
+            len(row) > 1 and is_usual(row[0]) + sum(map(is_usual, row)) > 1
+            for row in rows[:_MOST_TITLES]
+        )
         return is_named and mark is not None, sum(fits(row, width) for row in rows) / len(rows)
 
     for row in readings[","][:_MOST_TITLES]:

@@ -1,5 +1,6 @@
 """From ids to row numbers, in DuckDB."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,11 +17,13 @@ class Key(NamedTuple):
     name: str
     graph: str | None = None
     prefix: str = ""  # ours, never a user's
+    drops_zero: bool = False  # whether 7.0 stands for 7
 
     @property
     def rows(self) -> str:
         """SQL for a table of `place`, `id` and `graph`."""
         cell = self.sheet.text(self.name)
+        cell = f"regexp_replace({cell}, '[.]0$', '')" if self.drops_zero else cell
         cell = f"'{self.prefix}' || {cell}" if self.prefix else cell
         graph = "0" if self.graph is None else self.sheet.text(self.graph)
         return (
@@ -31,6 +34,18 @@ class Key(NamedTuple):
 
 def holds(key: Key, cell: str) -> bool:
     return bool(key.sheet.database.rows(f"FROM {key.rows} WHERE id = ? LIMIT 1", cell))
+
+
+def all_match(key: Key, pattern: str) -> bool:
+    """Going by the first rows."""
+    cells = key.sheet.database.rows(f"SELECT id FROM {key.rows} LIMIT 1000")
+    return bool(cells) and all(re.fullmatch(pattern, cell or "") for (cell,) in cells)
+
+
+def is_distinct(key: Key) -> bool:
+    """Going by the first rows."""
+    cells = key.sheet.database.rows(f"SELECT id FROM {key.rows} LIMIT 10000")
+    return len(set(cells)) == len(cells)
 
 
 def overlaps(one: Key, other: Key) -> bool:

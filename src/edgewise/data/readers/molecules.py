@@ -1,6 +1,8 @@
 """Tables of SMILES, and SDF files."""
 
 import io
+import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,12 +15,13 @@ from edgewise.data.chemistry import Molecules, rdkit
 from edgewise.data.graph_data import Data, Ids
 from edgewise.data.readers.dialect import Rows, shows_header
 from edgewise.data.readers.files import File, existing
-from edgewise.data.readers.roles import Options
+from edgewise.data.readers.roles import Options, is_usual
 from edgewise.data.readers.sheets import Sheet, database, table_of
 from edgewise.data.table import Table, quoted
 
 MOST_ATOMS = 2000
 _SHOWN = 20
+_LIKE_SMILES = re.compile(r"(\[\S*?\]|Cl|Br|[BCNOPSFIcnosp\d()=#./\\%-])+")
 
 
 def _parse(smiles: Any) -> Any:
@@ -39,8 +42,10 @@ def _within_limit(molecule: Any) -> Any:
 
 def read_molecules(source: Any, options: Options) -> Data:
     with rdkit().rdBase.BlockLogs():
-        if isinstance(source, str) and not Path(source).exists() and _parse(source):
+        if isinstance(source, str) and not os.path.exists(source) and _parse(source):  # noqa: PTH110 (Path raises for a long name)
             source = [source]
+        if isinstance(source, str) and _LIKE_SMILES.fullmatch(source) and not Path(source).exists():
+            raise ValueError(f"{source!r} is not a file, and does not parse as SMILES")
         if isinstance(source, str | PathLike):
             source = existing(source)
         if isinstance(source, File) and source.suffix in (".sdf", ".sd", ".mol"):
@@ -50,16 +55,31 @@ def read_molecules(source: Any, options: Options) -> Data:
         ):
             source, options = {"smiles": list(source)}, Options()
         with database(options) as opened:
+            if (
+                isinstance(source, File)
+                and source.suffix == ".smi"
+                and not any(map(is_usual, (listed := _named_lines(source))["smiles"][:1]))
+            ):
+                lines = [number for number, _ in source.lines()]
+                sheet = opened.load(
+                    listed if any(listed["id"]) else {"smiles": listed["smiles"]}, source.name
+                )
+                return _read_table(replace(sheet, lines=lines), options)
             return _read_table(opened.load(source, "molecules", _is_header), options)
 
 
 def _is_header(rows: Rows) -> bool:
-    shown = shows_header(rows)
-    return (
-        not any(_parse(cell) for cell in rows[0] if len(cell) > 1 or len(rows[0]) == 1)
-        if shown is None
-        else shown
-    )
+    """Not if the column of SMILES starts with one, though it be a faulty one."""
+    for top, *below in zip(*rows[:20], strict=False):
+        if sum(_parse(cell) is not None for cell in below or [top]) > len(below) / 2:
+            return not (_parse(top) or _LIKE_SMILES.fullmatch(top))
+    return shows_header(rows) is not False
+
+
+def _named_lines(file: File) -> dict[str, list[str]]:
+    """A .smi file has a SMILES on each line, and then a name that may hold spaces."""
+    cells = [[*line.split(maxsplit=1), ""] for _, line in file.lines()]
+    return {"id": [row[1] for row in cells], "smiles": [row[0] for row in cells]}
 
 
 def _smiles_column(sheet: Sheet, options: Options) -> str:

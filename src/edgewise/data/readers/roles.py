@@ -16,6 +16,16 @@ _USUAL = {
 }
 _USUAL["source"] += ["fromnode", "startid", "sender", "origin"]
 _USUAL["destination"] += ["tonode", "endid", "receiver", "recipient", "destination", "dest"]
+_ENDS = [
+    *zip(_USUAL["source"][:10], _USUAL["destination"][:10], strict=True),
+    ("sender", "receiver"),
+]
+_ENDS += [
+    ("sender", "recipient"),
+    ("origin", "destination"),
+    ("source", "destination"),
+    ("src", "dest"),
+]
 _ALL = {name for names in _USUAL.values() for name in names}
 ROLES = list(_USUAL)
 
@@ -39,7 +49,10 @@ class Options:
     encoding: str = "utf-8-sig"
 
     def names_any(self, row: Sequence[str]) -> bool:
-        return any(find_name(row, name) for name in [*self.named.values(), *self.earlier.values()])
+        return any(
+            name and find_name(row, name)
+            for name in [*self.named.values(), *(self.earlier.get(role, "") for role in ROLES)]
+        )
 
     def column(
         self, role: str, names: Sequence[str], owner: str | None, taken: Collection[str | None] = ()
@@ -55,3 +68,18 @@ class Options:
         usual = (by_bare[name] for name in _USUAL[role] if name in by_bare)
         earlier = find_name(free, self.earlier[role]) if role in self.earlier else None
         return earlier or next(usual, None)
+
+    def ends(
+        self, names: Sequence[str], owner: str, graph: str | None
+    ) -> tuple[str | None, str | None]:
+        """Usual names count as a pair, or among the first two columns. Further on, "source" may
+        be a channel and "target" a label.
+        """
+        by_bare = {_bare(name): name for name in names if name and name != graph}
+        pair = next(
+            ([by_bare[end] for end in ends] for ends in _ENDS if set(ends) <= set(by_bare)), None
+        )
+        trusted = [*(pair or [*by_bare.values()][:2]), *self.earlier.values(), *self.named.values()]
+        others = [name for name in names if name == graph or not find_name(trusted, name)]
+        source = self.column("source", names, owner, others)
+        return source, self.column("destination", names, owner, [*others, source])

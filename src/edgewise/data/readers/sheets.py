@@ -6,7 +6,7 @@ Users' names and cells never enter a query's text: columns are c0, c1, ... and t
 import glob
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -18,6 +18,7 @@ import numpy as np
 from edgewise.data import spelling
 from edgewise.data.readers.dialect import Rows, shows_header
 from edgewise.data.readers.files import File, existing
+from edgewise.data.readers.frames import as_frame
 from edgewise.data.readers.roles import Options
 from edgewise.data.readers.text_table import load_text
 from edgewise.data.table import Column, Table
@@ -54,52 +55,54 @@ class Database:
         self._count += 1
         table = f"t{self._count}"
         if not isinstance(source, str | PathLike | File):
-            return self._load_typed(table, what, lambda: self._registered(source))
+            frame, categories = as_frame(source, what)
+            return replace(self._load_typed(table, what, frame), categories=categories)
         file = source if isinstance(source, File) else existing(source)
         if file.path.suffix.lower() in (".parquet", ".pq"):
-            path = glob.escape(Path(file.path).absolute().as_posix())
-            parquet = "read_parquet(?, hive_partitioning = false)"
-            return self._load_typed(table, file.name, lambda: (parquet, path))
+            return self._load_typed(table, file.name, Path(file.path))
         copy = self._folder / f"{table}.csv"
         loaded = load_text(self.connection, table, file, copy, self.options, is_header)
         return Sheet(self, table, file.name, ["VARCHAR"] * len(loaded.names), *loaded)
 
-    def _registered(self, frame: Any) -> tuple[str]:
-        if isinstance(frame, Mapping):
-            frame = {str(name): _array(cells) for name, cells in frame.items()}
-        elif hasattr(frame, "reset_index"):  # pandas, whose index may hold the ids
-            index = frame.index
-            if index.name not in frame.columns and (index.name or index.dtype.kind == "O"):
-                frame = frame.reset_index(names=index.name or "index")
-        self.connection.register("frame", frame)
-        return ("frame",)
-
-    def _load_typed(self, table: str, name: str, origin: Callable[[], tuple[str, ...]]) -> "Sheet":
+    def _load_typed(self, table: str, name: str, given: Any) -> "Sheet":
+        """A Parquet file is read where it lies."""
         import duckdb
 
         try:
-            source, *values = origin()
-            names, types, *_ = zip(*self.rows(f"DESCRIBE FROM {source}", *values), strict=True)
+            if isinstance(given, Path):
+                self.rows(f"SET VARIABLE {table} = ?", glob.escape(given.absolute().as_posix()))
+                reading = f"read_parquet(getvariable('{table}'), hive_partitioning = false"
+                source, whole = f"{reading})", f"{reading}, file_row_number = true)"
+            else:
+                self.connection.register("frame", given)
+                source = "frame"
+            names, types, *_ = zip(*self.rows(f"DESCRIBE FROM {source}"), strict=True)
             aliases = ", ".join(f"c{place}" for place in range(len(names)))
-            self.rows(f"CREATE TABLE {table} AS FROM {source} AS given({aliases})", *values)
+            if isinstance(given, Path):
+                self.rows(f"CREATE VIEW {table} AS FROM {whole} AS given({aliases}, rowid)")
+            else:
+                self.rows(f"CREATE TABLE {table} AS FROM frame AS given({aliases})")
         except duckdb.Error as error:
             raise ValueError(f"cannot read {name!r}: {str(error).splitlines()[0]}") from error
         shown = ["" if name == "__index_level_0__" else name.strip() for name in names]
         return Sheet(self, table, name, list(types), shown, decimal=self.options.decimal or ".")
 
 
-def _array(cells: Any) -> np.ndarray:
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iufb":
-        return cells
-    return np.array([None if cell is None else str(cell) for cell in cells], object)
-
-
 @contextmanager
 def database(options: Options) -> Iterator[Database]:
+    import duckdb
+
     with tempfile.TemporaryDirectory(prefix="edgewise-") as folder:
         opened = Database(Path(folder), options)
-        with opened.connection:
-            yield opened
+        try:
+            with opened.connection:
+                yield opened
+        except (
+            duckdb.IOException,
+            duckdb.InvalidInputException,
+            duckdb.OutOfMemoryException,
+        ) as error:
+            raise ValueError(f"cannot read the tables: {str(error).splitlines()[0]}") from error
 
 
 @dataclass
@@ -113,6 +116,7 @@ class Sheet:
     decimal: str | None = None
     comments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    categories: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self.rows = self.database.rows(f"SELECT count(*) FROM {self.table}")[0][0]
@@ -160,12 +164,15 @@ class Sheet:
             kind = self._typed(name)[1]
             if _VECTOR.fullmatch(kind):
                 columns[name] = Column(self._vectors(name))
-            elif (abs(numbers) >= 1e15).any():  # text, or more digits than a float holds
+            elif name in self.categories:
+                columns[name] = replace(self._text(name), kind="category")
+            # Text, or more digits than a float holds, or perhaps nothing but NA as a word.
+            elif (abs(numbers) >= 1e15).any() or np.isnan(numbers).all():
                 columns[name] = self._text(name)
             elif kind == "VARCHAR" and _may_name_classes(numbers, [row[place] for row in head]):
                 columns[name] = replace(self._text(name), numbers=numbers)
             else:
-                columns[name] = Column(numbers)
+                columns[name] = Column(numbers, decimal=self.decimal)
         return columns
 
     def _number(self, name: str) -> str:
@@ -178,7 +185,8 @@ class Sheet:
         # A leading zero marks a code, and DuckDB would read 1_2 as 12.
         is_code = f"{cell} BETWEEN '00' AND '0:' OR contains({cell}, '_')"
         plain = f"replace(replace({cell}, '.', '?'), ',', '.')" if self.decimal == "," else cell
-        return f"""CASE WHEN {cell} IS NULL THEN 'nan'::DOUBLE WHEN {is_code} THEN 'inf'::DOUBLE
+        return f"""CASE WHEN {cell} IS NULL OR {cell} IN ('NA', 'N/A', 'null', 'NULL') THEN 'nan'
+            WHEN {is_code} THEN 'inf'::DOUBLE
             ELSE coalesce(try_cast({plain} AS DOUBLE), 'inf') END"""
 
     def _text(self, name: str) -> Column:

@@ -1,5 +1,6 @@
 """Node, edge and graph tables, joined by their ids."""
 
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,20 +24,31 @@ _TWIN_NAMES = re.compile(r"(node|id|user|vertex|protein|gene)(\w*?)(1\n\1\2[2]|a
 
 def read_tables(nodes: Any, edges: Any, graphs: Any, options: Options) -> Data:
     with database(options) as opened:
-        node_sheet = None if nodes is None else opened.load(nodes, "nodes", _is_node_header)
+        node_sheet = (
+            None
+            if nodes is None
+            else opened.load(nodes, "nodes", partial(_is_node_header, options))
+        )
         node_key = None if node_sheet is None else _node_key(node_sheet, options)
         edge_sheet = opened.load(edges, "edges", partial(_is_edge_header, node_key, options))
-        graph_sheet = None if graphs is None else opened.load(graphs, "graphs", _is_node_header)
+        graph_sheet = (
+            None
+            if graphs is None
+            else opened.load(graphs, "graphs", partial(_is_node_header, options))
+        )
         data = _joined(opened, node_key, edge_sheet, graph_sheet)
         sheets = filter(None, [node_sheet, edge_sheet, graph_sheet])
         return replace(data, notes=(*(n for sheet in sheets for n in sheet.notes), *data.notes))
 
 
-def _is_node_header(rows: Rows) -> bool:
+def _is_node_header(options: Options, rows: Rows) -> bool:
     """Numbers can be names, as in a frame's 0, 1, 2, but then none is there twice."""
-    first = rows[0]
+    first, shown = rows[0], shows_header(rows)
+    if shown is None and not any(map(spelling.is_number, first)):
+        recurs = any(row != first and any(map(operator.eq, row, first)) for row in rows[1:])
+        return not recurs and not (options.header is False and len(first) == 1)
     counts_up = any(first[n : n + 3] == ["0", "1", "2"] for n in (0, 1))
-    return shows_header(rows) is not False or (counts_up and len(set(first)) == len(first))
+    return shown is not False or (counts_up and len(set(first)) == len(first))
 
 
 def _is_edge_header(nodes: Key | None, options: Options, rows: Rows) -> bool:
@@ -78,18 +90,33 @@ def _node_key(sheet: Sheet, options: Options) -> Key:
 
 def _edge_keys(sheet: Sheet, options: Options, nodes: Key | None) -> tuple[Key, Key]:
     graph = options.column("graph_id", sheet.names, sheet.name if nodes is None else None)
-    source = options.column("source", sheet.names, sheet.name, [graph])
-    target = options.column("destination", sheet.names, sheet.name, [graph, source])
-    is_named = {"source", "destination"} & set(options.named)
-    if None in (source, target) and not is_named and (source or target) not in sheet.names[:2]:
-        source = target = None  # a lone "target" further on is a label
+    source, target = options.ends(sheet.names, sheet.name, graph)
+    is_by_place = source is None and target is None
     own_id = [name for name in sheet.names if _is_edge_id(name) and len(sheet.names) > 2]
     source = source or _first_free(sheet, [graph, target, *own_id], "sources")
     target = target or _first_free(sheet, [graph, source, *own_id], "targets")
     if source == target:
         raise ValueError(f"the column {source!r} cannot hold both ends of the edges")
     graph = graph if nodes is None or nodes.graph else None
-    return Key(sheet, source, graph), Key(sheet, target, graph)
+    keys = Key(sheet, source, graph), Key(sheet, target, graph)
+    if is_by_place and source.casefold().endswith("id"):
+        _refuse_row_ids(*keys)
+    # pandas writes integers as 1.0 in a column that once had a gap.
+    has_integers = any(key and joins.all_match(key, r"-?\d+") for key in (nodes, *keys))
+    first, second = (
+        key._replace(drops_zero=has_integers and joins.all_match(key, r"-?\d+\.0")) for key in keys
+    )
+    return first, second
+
+
+def _refuse_row_ids(first: Key, second: Key) -> None:
+    sheet = first.sheet
+    for name in sheet.names[sheet.names.index(second.name) + 1 :][:1]:
+        if sheet.rows > 2 and joins.is_distinct(first) and joins.overlaps(second, Key(sheet, name)):
+            raise ValueError(
+                f"the edges may join {first.name!r} and {second.name!r}, or {second.name!r} and "
+                f"{name!r}; name the ends with --source and --destination"
+            )
 
 
 def _is_edge_id(name: str) -> bool:
@@ -183,7 +210,7 @@ def with_graph_table(data: Data, source: Any, options: Options) -> Data:
         raise ValueError(f"--graphs needs many graphs, and {data.name!r} is one")
     name, ids = next(iter(data.ids("graph").items()))
     with database(options) as opened:
-        sheet = opened.load(source, "graphs", _is_node_header)
+        sheet = opened.load(source, "graphs", partial(_is_node_header, options))
         own = Key(opened.load({name: ids}, data.name), name)
         names = [options.named["graph_id"]] if "graph_id" in options.named else sheet.names[:100]
         is_named = ids.dtype == object and all(ids)

@@ -79,7 +79,13 @@ def load_text(
     notes = (
         [f"Passed over the title of {file.name!r}: {quoted(found.titles)}"] if found.titles else []
     )
-    return Loaded(names, lines, options.decimal or _decimal(found), found.comments, notes)
+    return Loaded(
+        names,
+        lines,
+        options.decimal or _decimal(found) or options.earlier.get("decimal"),
+        found.comments,
+        notes,
+    )
 
 
 def _names(file: File, found: Dialect, has_header: bool) -> list[str]:
@@ -116,10 +122,11 @@ def _write_tidy(
     if header_line:
         unwanted += "|\ufeff?" + re.escape(header_line.rstrip("\n"))
     blank = re.compile(rf"\n(?:{unwanted})(?=\n)")
-    lines = last_filled = 0
+    lines = last_filled = quotes = 0
     with copy.open("w", encoding="utf-8", newline="") as out:
         for block in filter(None, blocks()):
-            block = blank.sub("\n", "\n" + block.removesuffix("\n") + "\n")[1:]
+            block = _blanked(blank, "\n" + block.removesuffix("\n") + "\n", quotes)[1:]
+            quotes += block.count('"')
             if found.delimiter is None:
                 kept = ("" if dialect.is_comment(line) else line for line in block.split("\n"))
                 block = "\n".join(["\t".join(line.split()) for line in kept])
@@ -128,6 +135,18 @@ def _write_tidy(
                 last_filled = lines + filled.count("\n") + 1
             lines += block.count("\n")
     return last_filled
+
+
+def _blanked(pattern: re.Pattern[str], block: str, quotes: int) -> str:
+    """Lines inside a quoted cell stay. `quotes` counts the marks before this block."""
+    seen = 0
+
+    def blank(match: re.Match[str]) -> str:
+        nonlocal quotes, seen
+        quotes, seen = quotes + block.count('"', seen, match.start()), match.start()
+        return match[0] if quotes % 2 else "\n"
+
+    return pattern.sub(blank, block)
 
 
 def _row_lines(file: File, copy: Path, found: Dialect, skipped: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, normalize, softplus
 
 from edgewise import ops
-from edgewise.data.links import pair_keys, unlinked_pairs
+from edgewise.data.links import pair_keys
 from edgewise.data.preparation import Prepared
 from edgewise.data.splits import generator
 from edgewise.graph import Graph
@@ -122,10 +122,7 @@ class Pairs:
                 share = self.feed.share * (1 - 1 / _VIEWS * is_open.mean())
                 feed = Feed(self.prepared.inputs.on(rest), self.feed.device, share)
                 # Several draws of unlinked pairs, so that none is learnt by heart.
-                drawn = (
-                    unlinked_pairs(len(linked), rest.nodes.rows, self.links.barred, chance)
-                    for _ in range(_DRAWS)
-                )
+                drawn = (self.links.for_training.draw(len(linked), chance) for _ in range(_DRAWS))
                 neighbours = Neighbours(rest)
                 views.append([_Examples.of(feed, neighbours, linked, others) for others in drawn])
         return views

@@ -12,13 +12,13 @@ _POOL = 2000
 
 
 def top_links(
-    factors: Factors, neighbours: Neighbours, count: int
+    factors: Factors, neighbours: Neighbours, count: int, side: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs and their logits, node by node and best first.
 
     Common neighbours only ever raise a logit. So the best pairs are among those with the best dot
     products and those with a common neighbour. In a large graph, the first kind is sought only
-    among the nodes of highest degree.
+    among the nodes of highest degree. With `side`, only pairs that run across are listed.
     """
     factors, nodes = Factors(*(part.cpu() for part in factors)), len(factors.left)
     pool = np.sort(
@@ -34,11 +34,13 @@ def top_links(
         dots = factors.left[rows] @ pooled
         for row, column in [known.nonzero(), (own - rows.start, own)]:
             dots[row[in_pool[column] >= 0], in_pool[column][in_pool[column] >= 0]] = -torch.inf
+        if side is not None:
+            dots[side[rows, None] == side[pool]] = -torch.inf
         best, places = (part.numpy() for part in dots.topk(min(count, len(pool))))
 
         row, column, features = neighbours.two_hops(rows)
         near = factors.logits(np.stack([own[row], column], 1), features).numpy()
-        kept = np.flatnonzero((near >= best[row, -1]) & (own[row] != column))
+        kept = np.flatnonzero((near >= best[row, -1]) & (own[row] != column) & (side is None))
         kept = kept[~known[row[kept], column[kept]]] if len(kept) else kept
         sources = np.append(own[row[kept]], own.repeat(best.shape[1]))
         keys, logits = (
