@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edgewise import models, nn, wl
-    from edgewise.data import Data, GraphLoader, load_dataset, read
+    from edgewise.data import Data, GraphLoader, load_dataset, prepare, read
     from edgewise.data.neighbor_loader import NeighborLoader
     from edgewise.graph import Graph
     from edgewise.graph.sampler import NeighborSampler
@@ -65,6 +65,7 @@ __all__ = [
     "pool",
     "pool_edges",
     "pool_outer",
+    "prepare",
     "propagate",
     "read",
     "targets_of",
@@ -75,7 +76,7 @@ _HOMES = {
     "Graph": "graph",
     "NeighborSampler": "graph.sampler",
     "NeighborLoader": "data.neighbor_loader",
-    **dict.fromkeys(["Data", "GraphLoader", "load_dataset", "read"], "data"),
+    **dict.fromkeys(["Data", "GraphLoader", "load_dataset", "prepare", "read"], "data"),
     **dict.fromkeys(["Predictor", "load"], "tasks.predictor"),
     "fit": "tasks.fitting",
 }

@@ -1,8 +1,9 @@
 """Arrays that live in memory, or in nameless files where memory is to be spared."""
 
 import math
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -35,11 +36,11 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     if size < (LARGE_BYTES if folder() is None else SMALL_BYTES):
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile(dir=folder()) as file:
-        # Written through, so that a full disk is an error now and not a crash later.
-        block = bytes(min(size, 1 << 24))
-        for start in range(0, size, len(block)):
-            file.write(block[: size - start])
-        file.flush()
+        # A mapped page that finds the disk full would end the process without a word.
+        place = folder() or Path(tempfile.gettempdir())
+        if shutil.disk_usage(place).free < size:
+            raise OSError(f"{str(place)!r} lacks room for {size / 1e9:.1f} GB of scratch data")
+        file.truncate(size)
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
@@ -55,17 +56,25 @@ def stretches(costs: np.ndarray, budget: int) -> Iterator[slice]:
     return map(slice, starts, [*starts[1:], len(costs)])
 
 
-def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    out = empty((len(rows), *values.shape[1:]), values.dtype)
-    for part in steps(len(rows), math.prod(values.shape[1:])):
-        out[part] = values[rows[part]]
+def joined(parts: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    """At least one part, end to end."""
+    out, start = None, 0
+    for part in parts:
+        if out is None and len(part) == rows and (folder() is None or part.nbytes < SMALL_BYTES):
+            out = part
+        elif out is None or len(part):
+            out = empty((rows, *part.shape[1:]), part.dtype) if out is None else out
+            out[start : start + len(part)] = part
+        start += len(part)
+    assert out is not None and start == rows
     return out
+
+
+def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    parts = steps(len(rows), math.prod(values.shape[1:]))
+    return joined((values[rows[part]] for part in parts), len(rows))
 
 
 def places_of(mask: np.ndarray) -> np.ndarray:
-    out, count = empty((int(np.count_nonzero(mask)),), np.int64), 0
-    for part in steps(len(mask)):
-        found = np.flatnonzero(mask[part]) + part.start
-        out[count : count + len(found)] = found
-        count += len(found)
-    return out
+    parts = (np.flatnonzero(mask[part]) + part.start for part in steps(len(mask)))
+    return joined(parts, int(np.count_nonzero(mask)))

@@ -127,7 +127,7 @@ def test_an_interrupted_run_leaves_the_earlier_one(train, tmp_path, monkeypatch)
 
     train("--out", "run")
     before = {file: file.read_bytes() for file in (tmp_path / "run").iterdir()}
-    monkeypatch.setattr("edgewise.tasks.report.write_report", interrupt)
+    monkeypatch.setattr("edgewise.tasks.report.render_report", interrupt)
     assert train("--out", "run", "--seed", 1, "--overwrite")[0] != 0
     assert {file: file.read_bytes() for file in before} == before
 

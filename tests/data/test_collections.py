@@ -7,7 +7,7 @@ import networkx
 import pytest
 import torch
 
-from edgewise.data import features, load_dataset, read
+from edgewise.data import inputs, load_dataset, read
 from tests.helpers import assert_close, write_gin_text
 
 TOY = {
@@ -103,7 +103,7 @@ def test_tu_attributes_of_graphs_are_numbers_to_predict(tmp_path):
 
 
 def test_too_many_features_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(features, "MOST_VALUES", 23)
+    monkeypatch.setattr(inputs, "MOST_VALUES", 23)
     with pytest.raises(ValueError, match="6 nodes with 4 features"):
         load_dataset(write_tu(tmp_path))
 

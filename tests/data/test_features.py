@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import edgewise as ew
 from edgewise.data.features import Encoding, fit_encoding
+from edgewise.data.inputs import Inputs
 from edgewise.data.preparation import ColumnPlan, prepare
 from edgewise.data.split_plan import SplitPlan
 from tests.helpers import assert_close
@@ -26,7 +27,7 @@ def encoded(cells, later=None):
     """Through JSON, as a saved model does it."""
     data = nodes_with(c=cells)
     saved = json.dumps(fit_encoding(data, None, {}).saved())
-    inputs = Encoding.loaded(**json.loads(saved)).encode(nodes_with(c=later or cells))
+    inputs = Inputs(nodes_with(c=later or cells), Encoding.loaded(**json.loads(saved)))
     return inputs.x.to_dense()
 
 
@@ -86,13 +87,13 @@ def test_text_is_tf_idf_and_stays_sparse():
     expected = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(texts).toarray()
     np.testing.assert_allclose(encoded(texts), 4 * expected, atol=1e-3)
     data = nodes_with(c=texts)
-    assert fit_encoding(data, None, {}).encode(data).x.is_sparse_csr
+    assert Inputs(data, fit_encoding(data, None, {})).x.is_sparse_csr
 
 
 def test_a_column_of_lists_is_a_vector():
     nodes = pandas.DataFrame({"id": [0, 1, 2], "v": [[1.0, 5.0], None, [3.0, 5.0]]})
     data = ew.read(nodes=nodes, edges={"from": [0], "to": [1]})
-    assert_close(fit_encoding(data, None, {}).encode(data).x, [[-1, 0], [0, 0], [1, 0]])
+    assert_close(Inputs(data, fit_encoding(data, None, {})).x, [[-1, 0], [0, 0], [1, 0]])
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import edgewise as ew
 from edgewise.data.features import fit_encoding
+from edgewise.data.inputs import Inputs
 from tests.tables import write
 
 NODES = "id,size,kind\nann,1.5,big\nbob,,small\ncy,-2.25,big\ndi,1200.5,small\n"
@@ -20,7 +21,7 @@ EDGES = "source,target,weight\nann,bob,0.5\ncy,bob,2\n"
 
 
 def content(data):
-    inputs = fit_encoding(data, None, {}).encode(data)
+    inputs = Inputs(data, fit_encoding(data, None, {}))
     tensors = (t if t is None else t.tolist() for t in (inputs.x, inputs.weight))
     return *(ids.tolist() for ids in data.ids("node").values()), data.pairs.tolist(), *tensors
 
@@ -63,7 +64,7 @@ SAVINGS = {
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, save):
     clean = content(ew.read(**write(tmp_path, nodes=NODES, edges=EDGES)))
-    assert clean[:2] == (["ann", "bob", "cy", "di"], [[0, 1], [2, 1]]) and clean[3] == [0.5, 2] * 2
+    assert clean[:2] == (["ann", "bob", "cy", "di"], [[0, 1], [2, 1]]) and clean[3] == [0.5, 2]
     assert content(ew.read(**write(tmp_path, nodes=save(NODES), edges=save(EDGES)))) == clean
 
 

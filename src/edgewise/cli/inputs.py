@@ -1,4 +1,4 @@
-"""The input options that `train`, `predict` and `info` share."""
+"""The input options that all commands share."""
 
 import functools
 import inspect
@@ -12,7 +12,7 @@ _FILES = {
     "edges": "A table with a row for each edge.",
     "graphs": "A table with a row for each graph.",
     "molecules": "A table with SMILES, an SDF file, or one SMILES string.",
-    "dataset": "A known name, a benchmark folder or zip, or a graph file.",
+    "dataset": "A known name, a benchmark folder or zip, a graph file, or a store.",
 }
 _COLUMNS = {
     "id": "The ids of the nodes or molecules.",

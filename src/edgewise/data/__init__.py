@@ -3,6 +3,6 @@
 from edgewise.data.dataset import Dataset, load_dataset
 from edgewise.data.graph_data import Data
 from edgewise.data.loader import Batch, GraphLoader
-from edgewise.data.readers.reading import read
+from edgewise.data.readers.reading import prepare, read
 
-__all__ = ["Batch", "Data", "Dataset", "GraphLoader", "load_dataset", "read"]
+__all__ = ["Batch", "Data", "Dataset", "GraphLoader", "load_dataset", "prepare", "read"]

@@ -40,9 +40,9 @@ def load_dataset(name_or_path: str | Path, seed: int = 0) -> Dataset:
     )
     return Dataset(
         inputs.data.name,
-        inputs.graph,
+        inputs.data.graph,
         inputs.x,
-        inputs.edge_x,
+        None if inputs.edge_x is None else inputs.edge_x[inputs.data.edge_rows],
         torch.from_numpy(labels),
         classes,
         {part: torch.from_numpy(rows) for part, rows in prepared.split.items()},

@@ -1,50 +1,19 @@
-"""Which columns become features, and the tensors that a model is given."""
+"""Which columns become features."""
 
-import hashlib
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-import torch
-from torch import Tensor
 
 from edgewise.data.encoders import Category, Encoder
 from edgewise.data.graph_data import Data, Level, Place
 from edgewise.data.kinds import choose_encoder, remark
+from edgewise.data.splits import generator
 from edgewise.data.table import Column, Table, no_such_column, quoted
-from edgewise.graph import Graph
 
-MOST_VALUES = 1 << 30  # in dense features, of all nodes or of all edges
 _DEGREE, _BINS_PER_DOUBLING = "(degree)", 4
-_SPARSE_SHARE, _SPARSE_WIDTH = 0.4, 100
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    data: Data
-    graph: Graph
-    x: Tensor  # [nodes, features], with those of its graph. Sparse only for a task on nodes
-    edge_x: Tensor | None
-    weight: Tensor | None
-    has_features: bool  # otherwise x holds degrees, or ones
-
-    def on(self, data: Data) -> "Inputs":
-        """The same nodes with other edges, which have no features."""
-        other = Inputs(data, data.graph, self.x, None, None, self.has_features)
-        vars(other)["keys"] = self.keys
-        return other
-
-    @cached_property
-    def keys(self) -> np.ndarray:
-        """A hash of each node's id, by which it is known again in another file."""
-        names = zip(*(ids.tolist() for ids in self.data.ids("node").values()), strict=True)
-        texts = ("\0".join([str(part).strip() for part in name]).encode() for name in names)
-        digests = b"".join([hashlib.blake2b(text, digest_size=8).digest() for text in texts])
-        return np.frombuffer(digests, "<i8")
+_MOST_FITTED = 1 << 20  # rows
 
 
 @dataclass(frozen=True)
@@ -68,24 +37,25 @@ class Encoding:
 
         return Encoding(dict(entry(**column) for column in columns), weight, is_dense)
 
-    def encode(self, data: Data) -> Inputs:
-        tables = data.tables
+    @property
+    def has_features(self) -> bool:
+        """Otherwise nodes get their degrees, or ones."""
+        return any(per != "edge" and name != _DEGREE for per, name in self.encoders)
+
+    def tables(self, data: Data) -> dict[Level, Table]:
+        """With just the columns that are features, under their names in training."""
+        given = data.tables
         if ("node", _DEGREE) in self.encoders:
-            tables["node"] = _degrees(data)
-        blocks: dict[Level, list[Any]] = {"node": [], "edge": [], "graph": []}
+            given["node"] = _degrees(data)
+        found: dict[Level, dict[str, Column]] = {per: {} for per in given}
         for per, name in self.encoders:
-            blocks[per].append(self.encoders[per, name].encode(*self._column(tables, per, name)))
-        at_nodes = blocks["node"] + [block[data.members] for block in blocks["graph"]]
-        x = _joined("node", at_nodes or [np.ones((data.nodes.rows, 1), np.float32)], self.is_dense)
-        edge_x = weight = None
-        if blocks["edge"]:
-            edge_x = _joined("edge", [block[data.edge_rows] for block in blocks["edge"]], True)
-        if self.weight is not None:
-            weight = torch.from_numpy(
-                _weights(*self._column(tables, "edge", self.weight))[data.edge_rows]
-            )
-        has_features = any(per != "edge" and name != _DEGREE for per, name in self.encoders)
-        return Inputs(data, data.graph, x, edge_x, weight, has_features)
+            table, own_name = self._column(given, per, name)
+            found[per][name] = table.columns[own_name]
+        return {per: replace(table, columns=found[per]) for per, table in given.items()}
+
+    def blocks(self, per: Level, table: Table) -> list[Any]:
+        """Each column's features, dense or sparse."""
+        return [self.encoders[per, name].encode(table, name) for name in table]
 
     def novelties(self, data: Data) -> list[str]:
         """The categories here that training had not kept."""
@@ -136,11 +106,18 @@ def fit_encoding(
 ) -> Encoding:
     """Fitted to these graphs, or to the whole of a graph whose nodes are to be predicted.
 
+    Of a very long table, a sample is enough.
+
     Args:
         left_out: columns that are no features, each with the reason.
         asked: in a table of which any column is named here, only those are features.
     """
-    rows: dict[Level, np.ndarray | None] = dict.fromkeys(data.tables)
+    rows = {
+        per: np.sort(generator(0).choice(table.rows, _MOST_FITTED, False))
+        if table.rows > 2 * _MOST_FITTED
+        else None
+        for per, table in data.tables.items()
+    }
     if graphs is not None:
         assert data.members is not None
         is_chosen = np.isin(data.members, graphs)
@@ -180,40 +157,3 @@ def fit_encoding(
 def _degrees(data: Data) -> Table:
     bins = np.floor(_BINS_PER_DOUBLING * np.log2(data.graph.in_degree().numpy() + 1))
     return replace(data.nodes, columns={**data.nodes.columns, _DEGREE: Column(bins)})
-
-
-def _weights(table: Table, name: str) -> np.ndarray:
-    """A gap counts as 1."""
-    values = table.numbers(name)
-    if len(bad := np.flatnonzero((values < 0) | (values > 1e30))):
-        raise ValueError(
-            f"{table.where(bad[0])} has the weight {values[bad[0]]:g}, outside 0 to 1e30"
-        )
-    return np.nan_to_num(values, nan=1).astype(np.float32)
-
-
-def _joined(per: str, blocks: list[Any], is_dense: bool) -> Tensor:
-    rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
-    if not is_dense and width > _SPARSE_WIDTH:
-        filled = sum(b.nnz if scipy.sparse.issparse(b) else np.count_nonzero(b) for b in blocks)
-        if filled < _SPARSE_SHARE * rows * width:
-            return sparse_tensor(
-                scipy.sparse.hstack([*map(scipy.sparse.csr_array, blocks)], "csr", np.float32)
-            )
-    if rows * width > MOST_VALUES:
-        raise ValueError(
-            f"{rows:,} {per}s with {width:,} features are over the limit of {MOST_VALUES:,} "
-            "values; "
-            "leave out columns with --ignore"
-        )
-    dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
-    return torch.from_numpy(np.hstack(dense, dtype=np.float32))
-
-
-def sparse_tensor(matrix: Any) -> Tensor:
-    matrix.sum_duplicates()
-    starts, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
-    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-        return torch.sparse_csr_tensor(
-            starts, columns, values, matrix.shape, check_invariants=False
-        )

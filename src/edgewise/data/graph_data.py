@@ -1,16 +1,18 @@
 """What every reader gives: a graph or many, with the columns of their nodes, edges and graphs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from edgewise import _scratch
 from edgewise.data.table import Column, Table
 from edgewise.graph import Graph
+from edgewise.graph.adjacency import Adjacency
 
-MOST_NODES = 200_000_000
+MOST_NODES, _MOST_BUCKETS = 200_000_000, 256
 Level = Literal["node", "edge", "graph"]
 Place = tuple[Level, str]  # a column, and the table that it is in
 Split = dict[str, np.ndarray]  # the rows of "train", "validation" and "test"
@@ -38,6 +40,7 @@ class Data:
     optional: frozenset[str] = frozenset()  # columns of `graphs` that are features only on request
     roles: dict[str, str] = field(default_factory=dict)  # the columns taken as "id", "source", ...
     notes: tuple[str, ...] = ()  # what the reader decided or left out
+    adjacencies: dict[str, Adjacency] = field(default_factory=dict)  # those built so far
 
     @property
     def tables(self) -> dict[Level, Table]:
@@ -94,53 +97,89 @@ class Data:
         return replace(self, **tables)
 
     def with_edges(self, rows: np.ndarray) -> "Data":
-        return replace(self, pairs=self.pairs[rows], edges=self.edges.take(rows))
+        return replace(
+            self, pairs=_scratch.take(self.pairs, rows), edges=self.edges.take(rows), adjacencies={}
+        )
+
+    def adjacency(self, both_ways: bool) -> Adjacency:
+        """Its edge ids are rows of `edges`. If directed edges go `both_ways`, the reverse of row r
+        has the id r + len(pairs).
+        """
+        reverse = ("apart" if both_ways else None) if self.directed else "same"
+        if (name := reverse or "forward") not in self.adjacencies:
+            with_ids = bool(self.edges.columns) or reverse == "apart"
+            self.adjacencies[name] = Adjacency.of_pairs(
+                self.pairs, self.nodes.rows, reverse, with_ids
+            )
+        return self.adjacencies[name]
 
     def with_distinct_edges(self, directed: bool) -> "Data":
         """Rows that agree in their ends and in every column become one edge."""
-        source, target = self.pairs.T
-        is_turned = np.zeros(len(source), bool) if directed else source > target
-        keys = np.where(is_turned, target, source).astype(np.int64) * self.nodes.rows
-        keys += np.where(is_turned, source, target)
-        codes = row_codes(keys, *self.edges.columns.values())
-        is_seen = np.zeros((len(codes), 2), bool)
-        is_seen[codes, is_turned.view(np.int8)] = True
-        first = np.full(codes.max(initial=-1) + 1, len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
-        kept = self if len(first) == len(codes) else self.with_edges(np.sort(first))
-        merged = len(codes) - int(is_seen.sum())
-        return replace(
-            kept, pairs=kept.pairs.astype(np.int32), directed=directed, merged_edges=merged
-        )
+        is_kept, merged = _scratch.empty((len(self.pairs),), bool), 0
+        for rows in _buckets(self.pairs):
+            source, target = self.pairs[rows].T
+            is_turned = np.zeros(len(source), bool) if directed else source > target
+            keys = np.where(is_turned, target, source).astype(np.int64) * self.nodes.rows
+            keys += np.where(is_turned, source, target)
+            codes = row_codes(keys, *(column.take(rows) for column in self.edges.columns.values()))
+            is_seen = np.zeros((len(codes), 2), bool)
+            is_seen[codes, is_turned.view(np.int8)] = True
+            merged += len(codes) - int(np.count_nonzero(is_seen))
+            first = np.full(len(codes), len(codes))
+            np.minimum.at(first, codes, np.arange(len(codes)))
+            is_kept[rows] = first[codes] == np.arange(len(codes))
+        kept = self if is_kept.all() else self.with_edges(_scratch.places_of(is_kept))
+        pairs = kept.pairs.astype(np.int32, copy=False)
+        return replace(kept, pairs=pairs, directed=directed, merged_edges=merged, adjacencies={})
+
+    @cached_property
+    def _loops(self) -> int:
+        parts = (self.pairs[part].T for part in _scratch.steps(len(self.pairs)))
+        return sum(int(np.count_nonzero(source == target)) for source, target in parts)
 
     def summary(self) -> dict[str, Any]:
         """An undirected edge counts once, and loops count apart from edges."""
-        is_loop = self.pairs[:, 0] == self.pairs[:, 1]
         is_linked = np.zeros(self.nodes.rows, bool)
-        is_linked[self.pairs[~is_loop]] = True
+        for pairs in (self.pairs[part] for part in _scratch.steps(len(self.pairs))):
+            is_linked[pairs[pairs[:, 0] != pairs[:, 1]] if self._loops else pairs] = True
         return {
             "name": self.name,
             "graphs": 1 if self.graphs is None else int(self.is_readable.sum()),
             "nodes": self.nodes.rows,
-            "edges": int((~is_loop).sum()),
-            "self_loops": int(is_loop.sum()),
+            "edges": len(self.pairs) - self._loops,
+            "self_loops": self._loops,
             "merged_edges": self.merged_edges,
             "isolated_nodes": int((~is_linked).sum()),
             "directed": self.directed,
         }
 
     def __str__(self) -> str:
-        counts = self.summary()
-        graphs = "" if self.graphs is None else f"{counts['graphs']:,} graphs, "
-        text = f"{self.name}: {graphs}{counts['nodes']:,} nodes, {counts['edges']:,} "
+        graphs = "" if self.graphs is None else f"{self.is_readable.sum():,} graphs, "
+        text = f"{self.name}: {graphs}{self.nodes.rows:,} nodes, {len(self.pairs) - self._loops:,} "
         text += "directed edges" if self.directed else "edges"
-        text += f" and {counts['self_loops']:,} loops" if counts["self_loops"] else ""
+        text += f" and {self._loops:,} loops" if self._loops else ""
         return text + (
             f" ({self.merged_edges:,} repeated rows merged)" if self.merged_edges else ""
         )
 
     def __repr__(self) -> str:
         return f"<Data {self}>"
+
+
+def _buckets(pairs: np.ndarray) -> Iterator[np.ndarray]:
+    """The rows in groups that fit in memory, with all rows of a pair in one group."""
+    count = min(1 + len(pairs) // _scratch.STEP, _MOST_BUCKETS)
+
+    def bucket(part: slice) -> np.ndarray:
+        source, target = pairs[part].T.astype(np.uint32)
+        mixed = (source * target + (source ^ target) + source + target) * np.uint32(0x9E3779B1)
+        return ((mixed >> 16) % count).astype(np.uint8)
+
+    buckets = _scratch.joined(map(bucket, _scratch.steps(len(pairs))), len(pairs))
+    for number in range(count):
+        yield np.concatenate(
+            [np.flatnonzero(buckets[p] == number) + p.start for p in _scratch.steps(len(pairs))]
+        )
 
 
 def row_codes(keys: np.ndarray, *columns: Column) -> np.ndarray:

@@ -13,7 +13,7 @@ _MOST_HELD_OUT = 100_000  # links that are scored in a part
 
 def pair_keys(pairs: np.ndarray, nodes: int) -> np.ndarray:
     """Equal for a pair and its reverse."""
-    return pairs.min(1).astype(np.int64) * nodes + pairs.max(1)
+    return np.minimum(*pairs.T).astype(np.int64) * nodes + np.maximum(*pairs.T)
 
 
 def is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from edgewise.data.features import sparse_tensor
+from edgewise.data.inputs import sparse_tensor
 from edgewise.graph import Graph
 from edgewise.graph.indices import Indices, checked_indices
 from edgewise.graph.sampler import NeighborSampler, alone

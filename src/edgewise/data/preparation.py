@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from edgewise.data import splits
-from edgewise.data.features import Encoding, Inputs, fit_encoding, locate
+from edgewise.data.features import Encoding, fit_encoding, locate
 from edgewise.data.graph_data import Data, Level, Place, Split
+from edgewise.data.inputs import Inputs
 from edgewise.data.leaks import find_leaks
 from edgewise.data.links import LinkSplit, split_links
 from edgewise.data.split_plan import SplitPlan
@@ -66,7 +67,7 @@ def prepare_links(data: Data, columns: ColumnPlan, plan: SplitPlan) -> Prepared:
     }
     encoding = columns.encoding(links.messages, None, left_out)
     return Prepared(
-        "edge", encoding, encoding.encode(links.messages), links.rows, links.how, links=links
+        "edge", encoding, Inputs(links.messages, encoding), links.rows, links.how, links=links
     )
 
 
@@ -106,7 +107,7 @@ def prepare(data: Data, task: str | None, columns: ColumnPlan, plan: SplitPlan) 
         if place in encoding.encoders
     }
     encoding = replace(encoding, remarks=encoding.remarks | warnings)
-    return Prepared(per, encoding, encoding.encode(data), split, how, fitted, truth)
+    return Prepared(per, encoding, Inputs(data, encoding), split, how, fitted, truth)
 
 
 def _target_columns(data: Data, wanted: Sequence[str]) -> tuple[Level, list[str]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from edgewise import _scratch
 from edgewise.data import spelling
 
 
@@ -28,6 +29,15 @@ def no_such_column(wanted: str, owner: str, names: Sequence[str]) -> ValueError:
     close = get_close_matches(wanted, names, 1)
     hint = f"did you mean {close[0]!r}?" if close else f"there are {quoted(names, 12) or 'none'}"
     return ValueError(f"there is no column {wanted!r} in {owner}; {hint}")
+
+
+def _taken(values: Any, rows: np.ndarray | slice) -> Any:
+    if isinstance(values, range) and not isinstance(rows, slice):
+        return _scratch.joined(
+            (values.start + rows[p] for p in _scratch.steps(len(rows))), len(rows)
+        )
+    is_gather = isinstance(values, np.ndarray) and not isinstance(rows, slice)
+    return _scratch.take(values, rows) if is_gather else values[rows]  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -55,11 +65,11 @@ class Column:
         """The decimal mark that the column or its file shows."""
         return (self.numbers is None and spelling.decimal_mark(self.words)) or self.decimal
 
-    def take(self, rows: np.ndarray) -> "Column":
-        numbers = None if self.numbers is None else self.numbers[rows]
+    def take(self, rows: np.ndarray | slice) -> "Column":
+        numbers = None if self.numbers is None else _taken(self.numbers, rows)
         if self.codes is None:
             return replace(self, numbers=numbers)
-        taken = replace(self, codes=self.codes[rows])
+        taken = replace(self, codes=_taken(self.codes, rows))
         is_used = taken.counts() > 0
         codes = taken.spread(is_used.cumsum() - 1, np.int32(-1))
         return replace(self, numbers=numbers, words=self.words[is_used], codes=codes)
@@ -83,15 +93,17 @@ class Column:
         else:
             is_gap = self.spread([word in words for word in self.words], False)
         codes = None if codes is None else np.where(is_gap, -1, codes)
-        return replace(self, numbers=numbers, codes=codes).take(np.arange(len(is_gap)))
+        return replace(self, numbers=numbers, codes=codes).take(slice(None))
 
     def counts(self) -> np.ndarray:
         """How many rows have each word."""
-        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
+        parts = (self.codes[part] + 1 for part in _scratch.steps(len(self.codes)))
+        return sum(np.bincount(part, minlength=len(self.words) + 1)[1:] for part in parts)  # type: ignore[return-value]
 
     def spread(self, per_word: Any, empty: Any) -> np.ndarray:
         """A value for each row, from one for each word."""
-        return np.append(np.asarray(per_word, np.asarray(empty).dtype), empty)[self.codes]
+        values = np.append(np.asarray(per_word, np.asarray(empty).dtype), empty)
+        return _scratch.take(values, self.codes)
 
 
 @dataclass(frozen=True)
@@ -100,6 +112,7 @@ class Table:
     rows: int
     columns: dict[str, Column] = field(default_factory=dict)
     lines: Sequence[int] | np.ndarray | None = None  # each row's line in its file
+    first_row: int = 0  # in the table that this is a stretch of
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
@@ -114,13 +127,17 @@ class Table:
         return name
 
     def where(self, row: int) -> str:
-        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        place = (
+            f"row {self.first_row + row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        )
         return f"{place} of {self.name!r}"
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> "Table":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        lines = None if self.lines is None or not columns else np.asarray(self.lines)[rows]
-        return Table(self.name, len(rows), columns, lines)
+        lines = None if self.lines is None or not columns else _taken(self.lines, rows)
+        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
+        first = rows.start if isinstance(rows, slice) else 0
+        return Table(self.name, count, columns, lines, self.first_row + first)
 
     def _refuse(self, name: str, is_bad: np.ndarray, problem: str) -> None:
         """`is_bad` has an entry for each word."""

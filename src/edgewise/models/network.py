@@ -42,7 +42,8 @@ class _Mixing(nn.Module):
             scale = gates if scale is None else gates * scale
         groups = x if self.gate is None else x.unflatten(1, (_GATES, -1))
         return self.neighbours(
-            ops.aggregate(graph, groups, scale, reduce).flatten(1), plus=self.own(x)
+            ops.aggregate(graph, groups, scale, reduce).flatten(1),
+            plus=self.own(ops.targets_of(graph, x)),
         )
 
 
@@ -56,7 +57,7 @@ class _Convolution(nn.Module):
     def forward(
         self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
     ) -> Tensor:
-        return self.own(x, plus=self.layer(graph, x, weight))
+        return self.own(ops.targets_of(graph, x), plus=self.layer(graph, x, weight))
 
 
 class _Attention(nn.Module):
@@ -69,7 +70,7 @@ class _Attention(nn.Module):
     def forward(
         self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
     ) -> Tensor:
-        return self.own(x, plus=self.layer(graph, x, edge_x))
+        return self.own(ops.targets_of(graph, x), plus=self.layer(graph, x, edge_x))
 
 
 class _Alone(nn.Module):
@@ -80,7 +81,7 @@ class _Alone(nn.Module):
     def forward(
         self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
     ) -> Tensor:
-        return self.own(x)
+        return self.own(ops.targets_of(graph, x))
 
 
 _LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
@@ -149,12 +150,9 @@ class Network(nn.Module):
         weight: Tensor | None = None,
         extra: Tensor | None = None,
     ) -> Tensor:
-        h = self.input(ops.dropout(x, self.input_dropout, self.training))
-        h = h if self.input_scale == 1 else h * self.input_scale
-        h = h if self.extra is None else self.extra(extra, plus=h)
-        for layer, finish in zip(self.layers, self.finishes, strict=True):
-            change = run_steps(steps_of(finish), layer(graph, h, edge_x, weight))
-            h = h + ops.dropout(change, self.dropout, self.training)
+        h = self.start(x, extra)
+        for number in range(len(self.layers)):
+            h = self.step(number, graph, h, edge_x, weight)
         if self.summary is not None:
             parts = [
                 ops.pool(graph, h) / self.typical_size,
@@ -164,8 +162,24 @@ class Network(nn.Module):
                 torch.cat([*parts, ops.pool(graph, ops.dense(x), "mean")], dim=1)
             ).relu()
             h = ops.dropout(h, self.dropout, self.training)
-        out = self.head(h)
-        restart = _RESTART * out if self.smoothing else None
+        out = first = self.head(h)
         for _ in range(self.smoothing):
-            out = ops.propagate(graph, out, weight, factor=1 - _RESTART, plus=restart)
+            out = self.smooth(graph, out, weight, first)
         return out
+
+    def start(self, x: ops.Features, extra: Tensor | None = None) -> Tensor:
+        h = self.input(ops.dropout(x, self.input_dropout, self.training))
+        h = h if self.input_scale == 1 else h * self.input_scale
+        return h if self.extra is None else self.extra(extra, plus=h)
+
+    def step(
+        self, number: int, graph: Graph, h: Tensor, edge_x: Tensor | None, weight: Tensor | None
+    ) -> Tensor:
+        """One block, on a graph or on a sample of one."""
+        change = run_steps(
+            steps_of(self.finishes[number]), self.layers[number](graph, h, edge_x, weight)
+        )
+        return ops.targets_of(graph, h) + ops.dropout(change, self.dropout, self.training)
+
+    def smooth(self, graph: Graph, out: Tensor, weight: Tensor | None, first: Tensor) -> Tensor:
+        return ops.propagate(graph, out, weight, factor=1 - _RESTART, plus=_RESTART * first)

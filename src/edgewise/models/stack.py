@@ -110,22 +110,35 @@ class Stack(nn.Module):
             raise ValueError(f"{len(self.layers)} layers need as many blocks, not {len(graphs)}")
         states, virtual = [x], None
         carried = [] if per_edge is None else [per_edge]
-        for number, layer in enumerate(self.layers):
-            x = ops.dropout(
-                states[-1], self.dropout if number else self.input_dropout, self.training
-            )
+        for number in range(len(self.layers)):
             block = graphs[number]
             if is_blocks and per_edge is not None and block.parent_edges is not None:
                 carried = [per_edge[block.parent_edges]]
-            h = layer(block, x, *carried)
-            if isinstance(h, GraphState):
-                h, *carried = h
-            if number < len(self.norms):
-                h = self._finished(number, block, x, h)
+            h, carried = self._applied(number, block, states[-1], carried)
             if number < len(self.virtual_nodes):
                 h, virtual = self.virtual_nodes[number](block, h, virtual)
             states.append(h)
         return states, virtual
+
+    def step(
+        self,
+        number: int,
+        block: Graph,
+        x: ops.Features,
+        edge_x: Tensor | None = None,
+        weight: Tensor | None = None,
+    ) -> Tensor:
+        """One layer with what follows it, for those who run them apart. Edges are the block's."""
+        return self._applied(number, block, x, [t for t in (edge_x, weight) if t is not None])[0]
+
+    def _applied(
+        self, number: int, graph: Graph, x: ops.Features, carried: list[Any]
+    ) -> tuple[Tensor, list[Any]]:
+        x = ops.dropout(x, self.dropout if number else self.input_dropout, self.training)
+        h = self.layers[number](graph, x, *carried)
+        if isinstance(h, GraphState):
+            h, *carried = h
+        return self._finished(number, graph, x, h) if number < len(self.norms) else h, carried
 
     def _finished(self, number: int, graph: Graph, x: ops.Features, h: Tensor) -> Tensor:
         if self.skips:

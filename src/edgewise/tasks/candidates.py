@@ -8,14 +8,20 @@ import numpy as np
 
 from edgewise.models import LAYERS
 from edgewise.tasks.feed import LABEL_HOPS
+from edgewise.tasks.problems.pairs import Pairs
 from edgewise.tasks.recipes import FINALISTS, RECIPES, Recipe
+from edgewise.tasks.sampled_feed import SampledFeed
+from edgewise.tasks.scale import Scale
 
 if TYPE_CHECKING:
     from edgewise.tasks.training import Task
 
 NO_EDGES = "no edges"
 _CLUSTER_SHARE, _MOST_CLUSTERS = 0.1, 256
-_MOST_LABEL_VALUES, _WIDE, _GRAPH_STEPS = 1 << 28, 100, 800
+_MOST_LABEL_VALUES, _WIDE, _GRAPH_STEPS = 1 << 30, 100, 800
+_FANOUTS, _SAMPLED_BATCH = {1: [25], 2: [15, 10], 3: [10, 5, 5]}, 512
+_SUMMING = "gin", "mpnn", "monet", "interaction"  # a sample's sum would fall short of the whole
+_STEP_FACTOR = 2  # sampled steps for each step on the whole graph
 Efforts = dict[str, list[Recipe]]  # each adds to those before it
 
 
@@ -106,7 +112,7 @@ def _for_pairs(task: "Task", effort: str) -> Efforts:
 
 
 def _is_wide(task: "Task") -> bool:
-    return task.feed.x.shape[1] > _WIDE
+    return task.feed.inputs.head.shape[1] > _WIDE
 
 
 def searched(task: "Task", effort: str) -> list[Recipe]:
@@ -115,9 +121,18 @@ def searched(task: "Task", effort: str) -> list[Recipe]:
     recipes = [
         r for least in efforts if FINALISTS[least] <= FINALISTS[effort] for r in efforts[least]
     ]
-    if len(task.feed.x) * _label_width(task) > _MOST_LABEL_VALUES:
+    if task.feed.data.nodes.rows * _label_width(task) > _MOST_LABEL_VALUES:
         recipes = [recipe for recipe in recipes if "labels" not in recipe.extras]
+    if isinstance(task.feed, SampledFeed):
+        recipes = [recipe for recipe in recipes if _suits_samples(recipe)]
     return [sized(task, recipe) for recipe in recipes]
+
+
+def _suits_samples(recipe: Recipe) -> bool:
+    """A sample is a few hops deep, its sum is not the whole's, and signatures know hidden links."""
+    model = recipe.model
+    is_local = model["depth"] <= 3 and "smoothing" not in model and model["layer"] != "sum"
+    return is_local and not {"signatures", "neighbours"} <= set(recipe.extras)
 
 
 def named(task: "Task", layer: str) -> Recipe:
@@ -151,33 +166,50 @@ def _label_width(task: "Task") -> int:
 def sized(task: "Task", recipe: Recipe) -> Recipe:
     """With every width in it, so that the recipe alone rebuilds the model."""
     feed, per, layer = task.feed, task.prepared.per, recipe.model.get("layer")
-    is_network = recipe.family == "network"
-    if not is_network and not feed.inputs.has_features and per != "graph":
+    is_network, width = recipe.family == "network", feed.inputs.head.shape[1]
+    if not is_network and not feed.inputs.encoding.has_features and per != "graph":
         recipe = replace(recipe, extras=(*recipe.extras, "degrees", "signatures"))
-    extra, edge_x = (
-        feed.extra(recipe.extras),
-        (feed.both_ways if is_network else feed.as_given).edge_x,
-    )
-    extra_dim = 0 if extra is None else extra.shape[1]
-    sizes: dict[str, Any] = {
-        "in_dim": (not is_network and extra_dim) or feed.x.shape[1],
-        "out_dim": task.out_dim,
-    }
-    if edge_x is not None and (
-        is_network or (layer in LAYERS and "edge_dim" in LAYERS[layer].takes)
-    ):
-        sizes["edge_dim"] = edge_x.shape[1]
+        width = feed.extra_dim(recipe.extras)
+    sizes: dict[str, Any] = {"in_dim": width, "out_dim": task.out_dim}
+    if is_network or (layer in LAYERS and "edge_dim" in LAYERS[layer].takes):
+        sizes["edge_dim"] = feed.edge_dim(both_ways=is_network)
     if is_network:
         # Rows that sum to 1 would be drowned by the other inputs.
-        sizes["input_scale"] = max(1.0, min(4, sizes["in_dim"] ** 0.5 / 2) / (feed.row_length or 1))
-        sizes["extra_dim"] = extra_dim + _label_width(task) * ("labels" in recipe.extras)
-    if per == "graph":
-        nodes = np.bincount(feed.inputs.data.members, minlength=feed.inputs.graph.num_graphs)  # type: ignore[arg-type]
-        nodes = nodes[task.prepared.split["train"]]
+        sizes["input_scale"] = max(1.0, min(4, width**0.5 / 2) / (feed.row_length or 1))
+        sizes["extra_dim"] = feed.extra_dim(recipe.extras) + _label_width(task) * (
+            "labels" in recipe.extras
+        )
+    if per == "graph" and feed.data.members is not None:
+        nodes = np.bincount(feed.data.members, minlength=feed.data.graph.num_graphs)[
+            task.prepared.split["train"]
+        ]
         if is_network:
             sizes |= {"per_graph": True, "typical_size": max(1.0, float(nodes.mean()))}
         elif layer == "diffpool":  # a share of the nodes of a large training graph
-            sizes["clusters"] = min(
-                max(2, math.ceil(_CLUSTER_SHARE * np.quantile(nodes, 0.9))), _MOST_CLUSTERS
-            )
+            clusters = math.ceil(_CLUSTER_SHARE * np.quantile(nodes, 0.9))
+            sizes["clusters"] = min(max(2, clusters), _MOST_CLUSTERS)
     return replace(recipe, model=recipe.model | sizes)
+
+
+def scaled(task: "Task", recipe: Recipe, scale: Scale) -> Recipe:
+    """For sampling: fan-outs, and as many epochs as make a good number of steps."""
+    if not isinstance(task.feed, SampledFeed):
+        return replace(recipe, batch_size=scale.batch_size or recipe.batch_size)
+    depth = recipe.model.get("depth", 2)
+    if scale.fanouts and recipe.family == "stack":
+        depth = len(scale.fanouts)
+    usual = [-1] if recipe.model["layer"] in _SUMMING else _FANOUTS.get(depth, [10, 5, 2])
+    wanted = [0] if recipe.name == NO_EDGES else scale.fanouts or usual
+    size = scale.batch_size or _SAMPLED_BATCH
+    rows = task.epoch_size if isinstance(task, Pairs) else len(task.prepared.split["train"])
+    steps = math.ceil(rows / size)
+    epochs = min(recipe.epochs, max(4, math.ceil(_STEP_FACTOR * recipe.epochs / steps)))
+    return replace(
+        recipe,
+        model=recipe.model | {"depth": depth},
+        fanouts=tuple([*wanted, *wanted[-1:] * depth][:depth]),
+        batch_size=size,
+        epochs=epochs,
+        patience=max(3, recipe.patience * epochs // recipe.epochs),
+        check_every=max(1, recipe.check_every * epochs // recipe.epochs),
+    )

@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from edgewise.tasks import workers
 from edgewise.tasks.storage import FORMAT_VERSION, write_whole
 from edgewise.tasks.training import Trial, under
 
@@ -31,38 +32,36 @@ def packed(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -
 
 def _fingerprint(trials: Sequence[Trial], seed: int) -> str:
     prepared = trials[0].task.prepared
-    inputs, x = prepared.inputs, prepared.inputs.x
-    digest = hashlib.sha256(
-        json.dumps([seed, *(asdict(trial.recipe) for trial in trials)]).encode()
-    )
-    features = [x.crow_indices(), x.col_indices(), x.values()] if x.is_sparse_csr else [x]
-    for part in [
-        inputs.data.pairs,
-        prepared.truth,
-        *prepared.split.values(),
-        *features,
-        inputs.edge_x,
-    ]:
-        digest.update(b"" if part is None else np.ascontiguousarray(part).data)
+    settings = [seed, prepared.encoding.saved(), *(asdict(trial.recipe) for trial in trials)]
+    digest, head = hashlib.sha256(json.dumps(settings).encode()), prepared.inputs.head
+    features = [head.col_indices(), head.values()] if head.is_sparse_csr else [head]
+    for part in [prepared.inputs.data.pairs, prepared.truth, *prepared.split.values(), *features]:
+        digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
 
 
+def _read(path: Path | None) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if path is None or not path.exists():
+        return {"format_version": FORMAT_VERSION, "folds": [], "is_sampled": None}, {}
+    try:
+        with safe_open(path, "pt") as file:
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            return json.loads(file.metadata()["record"]), tensors
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise ValueError(f"{str(path)!r} is damaged; pass --overwrite to start again") from error
+
+
 class Checkpoint:
-    """Without a path it keeps nothing on disk."""
+    """Without a path it keeps nothing on disk. Only the first worker touches the file."""
 
     def __init__(self, path: Path | None, resume: bool) -> None:
         self.path, self._due = path, 0.0
-        self._stored: dict[str, Tensor] = {}
-        self._record: dict[str, Any] = {"format_version": FORMAT_VERSION, "folds": []}
-        if resume and path is not None and path.exists():
-            try:
-                with safe_open(path, "pt") as file:
-                    self._record = json.loads(file.metadata()["record"])
-                    self._stored = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            except (SafetensorError, KeyError, TypeError) as error:
-                raise ValueError(
-                    f"{str(path)!r} is damaged; pass --overwrite to start again"
-                ) from error
+        self._record, self._stored = workers.by_first(lambda: _read(path if resume else None))
+
+    @property
+    def was_sampled(self) -> bool | None:
+        """The memory available may have changed since, and the run must go on as it began."""
+        return self._record["is_sampled"]
 
     @property
     def finished_folds(self) -> list[dict[str, Any]]:
@@ -87,10 +86,11 @@ class Checkpoint:
             for number, trial in enumerate(trials):
                 trial.restore(under(number, self._stored))
         self._stored, self._record["fingerprint"] = {}, fingerprint
+        self._record["is_sampled"] = bool(trials[0].recipe.fanouts)
         return sum(trial.epoch for trial in trials)
 
     def save_if_due(self) -> None:
-        if self.path is None or (start := time.monotonic()) < self._due:
+        if self.path is None or workers.rank() or (start := time.monotonic()) < self._due:
             return
         tensors = {
             f"{n}/{name}": t

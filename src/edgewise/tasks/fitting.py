@@ -3,7 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from numbers import Number
 from pathlib import Path
@@ -16,7 +16,7 @@ from edgewise import _terminal
 from edgewise.data import Data
 from edgewise.data.preparation import ColumnPlan, prepare, prepare_links
 from edgewise.data.split_plan import SplitPlan
-from edgewise.tasks import candidates, member
+from edgewise.tasks import candidates, member, workers
 from edgewise.tasks.checkpoint import Checkpoint
 from edgewise.tasks.devices import choose_device
 from edgewise.tasks.member import OwnModel
@@ -27,6 +27,8 @@ from edgewise.tasks.problems.labelled import Labelled
 from edgewise.tasks.problems.pairs import Pairs
 from edgewise.tasks.recipes import FINALISTS, MODELS, TASKS, Recipe, one_of
 from edgewise.tasks.run_folder import RunFolder
+from edgewise.tasks.sampled_feed import SampledFeed
+from edgewise.tasks.scale import Scale
 from edgewise.tasks.search import search
 from edgewise.tasks.storage import FORMAT_VERSION
 from edgewise.tasks.training import Task, Trial
@@ -51,6 +53,10 @@ def fit(
     folds: int | None = None,
     dimensions: int = 64,
     epochs: int | None = None,
+    sample: bool | None = None,
+    fanouts: Sequence[int] | None = None,
+    batch_size: int | None = None,
+    shard: bool | None = None,
     seed: int = 0,
     device: str | torch.device | None = None,
     out: str | Path | None = None,
@@ -78,6 +84,10 @@ def fit(
         folds: cross-validate. The predictor is the first fold's.
         dimensions: of embeddings, and of the vectors behind links.
         epochs: the most for each model.
+        sample: train on sampled neighbours, or on the whole graph. By default, by what fits.
+        fanouts: how many neighbours a node keeps in each layer, from the targets outward.
+        batch_size: the nodes, links or graphs in one step, over all workers.
+        shard: each worker holds a part of the features. By default, if they are large.
         out: a run folder to write, which holds a checkpoint meanwhile.
         overwrite: replace a run in `out`.
         resume: go on from the checkpoint in `out`.
@@ -105,13 +115,17 @@ def fit(
         one_of("effort", effort, FINALISTS),
         dimensions,
         epochs,
+        Scale(sample, fanouts, batch_size, shard),
         seed,
         choose_device(device),
         quiet,
     )
     plan = SplitPlan(split, time, shares, folds, seed=seed)
-    run = None if out is None else RunFolder(out, overwrite, resume)
-    with run.claimed() if run else nullcontext():
+    with workers.joined(), ExitStack() as stack:
+        resume = resume or workers.restarts() > 0
+        run = None if out is None else workers.by_first(lambda: RunFolder(out, overwrite, resume))
+        if run is not None and workers.rank() == 0:
+            stack.enter_context(run.claimed())
         predictor = job.run(plan, Checkpoint(run.checkpoint if run else None, resume))
         if run is not None:
             predictor.publish(run)
@@ -135,12 +149,13 @@ class _Job:
     effort: str
     dimensions: int
     epochs: int | None
+    scale: Scale
     seed: int
     device: torch.device
     quiet: bool
 
     def say(self, *lines: str) -> None:
-        _terminal.say(*() if self.quiet else lines)
+        _terminal.say(*() if self.quiet or workers.rank() else lines)
 
     def run(self, plan: SplitPlan, checkpoint: Checkpoint) -> Predictor:
         start, scores = time.perf_counter(), checkpoint.finished_folds
@@ -161,6 +176,8 @@ class _Job:
             "model": " and ".join(each["name"] for each in ranked if each["chosen"]),
             "seed": self.seed,
             "device": str(self.device),
+            "sampled": isinstance(outcome.task.feed, SampledFeed),
+            "workers": workers.count(),
             "epochs": best["epochs"],
             "best_epoch": best["best_epoch"],
             **parts,
@@ -175,15 +192,27 @@ class _Job:
         )
         return Predictor(outcome.trained(self.missing), metrics, self.device, outcome)
 
-    def _task(self, plan: SplitPlan) -> tuple[str, Task]:
-        if self.kind in ("links", "embeddings"):
-            if self.columns.targets:
-                raise ValueError(f"the task {self.kind!r} has no --target")
+    def _task(self, plan: SplitPlan, was_sampled: bool | None) -> tuple[str, Task, list[str]]:
+        """With its kind, and what to say of it."""
+        is_pairs = self.kind in ("links", "embeddings")
+        if is_pairs and self.columns.targets:
+            raise ValueError(f"the task {self.kind!r} has no --target")
+        if is_pairs:
             prepared = prepare_links(self.data, self.columns, plan)
-            return self.kind, Pairs(prepared, self.device, self.kind, self.dimensions, self.seed)
-        prepared = prepare(self.data, self.kind, self.columns, plan)
+            share = len(prepared.split["train"]) / sum(map(len, prepared.split.values()))
+        else:
+            prepared, share = prepare(self.data, self.kind, self.columns, plan), 1.0
+        layer = self.model if isinstance(self.model, str) else None
+        obstacle = member.obstacle_to_sampling(
+            "own" if self.model and not layer else "stack", layer
+        )
+        is_settled = was_sampled is None or self.scale.sample is not None or self.scale.fanouts
+        scale = self.scale if is_settled else replace(self.scale, sample=was_sampled)
+        feed, lines = scale.feed(prepared.inputs, prepared.per, self.device, obstacle, share)
+        if is_pairs and self.kind:
+            return self.kind, Pairs(prepared, feed, self.kind, self.dimensions, self.seed), lines
         kinds = sorted({"classification" if t.classes else "regression" for t in prepared.targets})
-        return " and ".join(kinds), Labelled(prepared, self.device)
+        return " and ".join(kinds), Labelled(prepared, feed), lines
 
     def _recipes(self, task: Task) -> list[Recipe]:
         if self.model is None:
@@ -194,36 +223,34 @@ class _Job:
                 if isinstance(self.model, str)
                 else candidates.own(task)
             ]
+        recipes = [candidates.scaled(task, recipe, self.scale) for recipe in recipes]
         return [replace(recipe, epochs=self.epochs or recipe.epochs) for recipe in recipes]
 
     def _search(self, plan: SplitPlan, checkpoint: Checkpoint, is_first: bool) -> Outcome:
-        kind, task = self._task(plan)
+        kind, task, how = self._task(plan, checkpoint.was_sampled)
         own = None if isinstance(self.model, str) else self.model
         trials = [
             Trial(task, recipe, self.seed + n, own) for n, recipe in enumerate(self._recipes(task))
         ]
         lines = list(plan_lines(self.data, task.prepared, kind))
-        self.say(*lines if is_first else lines[-1:], *_unread(trials[0]) if self.model else ())
+        self.say(*[*lines, *how, *_unread(trials[0])] if is_first else lines[-1:])
         if saved := checkpoint.begin(trials, self.seed):
             self.say(f"Resuming after {saved:,} epochs.")
-        with _terminal.progress(self.quiet) as show:
+        with _terminal.progress(self.quiet or workers.rank() > 0) as show:
             choice = search(task, trials, FINALISTS[self.effort], _after_check(checkpoint, show))
         return Outcome(self.data, kind, task, choice)
 
 
 def _unread(trial: Trial) -> list[str]:
     """What a model that the user chose makes of the edges' columns."""
-    edge_x, weight = trial.task.feed.as_given[1:]
-    if edge_x is None:
+    width, recipe = trial.task.feed.edge_dim(both_ways=False), trial.recipe
+    if not width or recipe.family == "network":
         return []
-    taken = member.arguments(trial.recipe, trial.model, trial.task.feed)
+    taken = member.takes(recipe, trial.model)
     use = "reads" if "edge_x" in taken else "does not read"
-    only = (
-        ", but for the weight"
-        if weight is not None and "weight" in taken and "edge_x" not in taken
-        else ""
-    )
-    return [f"Edges have {edge_x.shape[1]:,} features, which {trial.recipe.name} {use}{only}."]
+    has_weight = trial.task.prepared.encoding.weight is not None
+    only = ", but for the weight" * (has_weight and taken == {"weight"})
+    return [f"Edges have {width:,} features, which {recipe.name} {use}{only}."]
 
 
 def _after_check(checkpoint: Checkpoint, show: Callable[[str], None]) -> Callable[[Trial], None]:

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise.data.features import Inputs
+from edgewise import _scratch
+from edgewise.data.inputs import Inputs
 from edgewise.data.links import pair_keys
 
 _WITNESSES = 100_000
@@ -19,8 +20,8 @@ class KnownLabels(NamedTuple):
 
     @staticmethod
     def of(inputs: Inputs, rows: np.ndarray, truth: Tensor) -> "KnownLabels":
-        pairs = inputs.data.pairs[inputs.data.pairs[:, 0] != inputs.data.pairs[:, 1]]
-        pairs = pairs[:: 1 + len(pairs) // _WITNESSES]
+        pairs = inputs.data.pairs[:: 1 + len(inputs.data.pairs) // _WITNESSES]
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
         keys, witnesses = (torch.from_numpy(inputs.keys[places]) for places in (rows, pairs))
         return KnownLabels(keys, truth.cpu(), witnesses)
 
@@ -40,7 +41,11 @@ class KnownLabels(NamedTuple):
 
         rows, old, nodes = rows_of(self.keys), rows_of(self.witnesses), len(order)
         old = old[(old >= 0).all(1)]
-        kept = np.isin(pair_keys(old, nodes), pair_keys(inputs.data.pairs, nodes)).sum()
+        wanted, pairs = np.sort(pair_keys(old, nodes)), inputs.data.pairs
+        present = (pair_keys(pairs[part], nodes) for part in _scratch.steps(len(pairs)))
+        kept = np.isin(
+            wanted, np.concatenate([keys[np.isin(keys, wanted)] for keys in present])
+        ).sum()
         if kept <= len(self.witnesses) / 2 and len(self.witnesses):
             return None
         return torch.from_numpy(rows[rows >= 0]), self.truth[torch.from_numpy(rows >= 0)]

@@ -16,6 +16,7 @@ from edgewise.tasks.recipes import Recipe
 
 # A module, or what makes one from `in_dim` and `out_dim`.
 OwnModel = nn.Module | Callable[[int, int], nn.Module]
+_FAR_REACHING = "sgc", "multihop", "chebyshev", "graph-network"
 
 
 def build(recipe: Recipe, per: str, own: OwnModel | None) -> nn.Module:
@@ -32,21 +33,40 @@ def build(recipe: Recipe, per: str, own: OwnModel | None) -> nn.Module:
     )
 
 
+def takes(recipe: Recipe, model: nn.Module) -> set[str]:
+    """Which of "edge_x" and "weight" the model reads."""
+    if recipe.family == "own":
+        return {"edge_x", "weight"} & set(inspect.signature(model.forward).parameters)
+    kind = LAYERS.get(recipe.model["layer"]) if recipe.family == "stack" else None
+    names = {"edge_x": recipe.model.get("edge_dim"), "weight": kind is None or kind.is_weighted}
+    return {name for name, is_taken in names.items() if is_taken}
+
+
+def obstacle_to_sampling(family: str, layer: str | None) -> str | None:
+    if family == "own":
+        return (
+            "a module of your own is given the whole graph (ew.NeighborLoader serves your own loop)"
+        )
+    return (
+        f"a layer of {layer} reaches beyond a node's neighbours" if layer in _FAR_REACHING else None
+    )
+
+
 def arguments(recipe: Recipe, model: nn.Module, feed: Feed) -> dict[str, Any]:
     """`graph`, `x`, and whichever of `edge_x`, `weight` and `extra` the model takes."""
-    graph, edge_x, weight = feed.both_ways if recipe.family == "network" else feed.as_given
-    x, extra = feed.x, feed.extra(recipe.extras)
-    if recipe.family == "own":
-        takes, x = set(inspect.signature(model.forward).parameters), ops.dense(x)
-    else:
-        kind = LAYERS.get(recipe.model["layer"]) if recipe.family == "stack" else None
-        takes = {"edge_x"} if recipe.model.get("edge_dim") else set()
-        takes |= {"weight"} if kind is None or kind.is_weighted else set()
+    graph, edge_x, weight = feed.edges(both_ways=recipe.family == "network")
+    x, extra = ops.dense(feed.x) if recipe.family == "own" else feed.x, feed.extra(recipe.extras)
     if recipe.family != "network" and extra is not None:
         x, extra = extra, None  # these get derived inputs only where there are no features
-    optional = {"edge_x": edge_x, "weight": weight, "extra": extra}
-    given = {name: t for name, t in optional.items() if t is not None and name in takes | {"extra"}}
-    return {"graph": graph, "x": x, **given}
+    optional, taken = (
+        {"edge_x": edge_x, "weight": weight, "extra": extra},
+        {*takes(recipe, model), "extra"},
+    )
+    return {
+        "graph": graph,
+        "x": x,
+        **{n: t for n, t in optional.items() if t is not None and n in taken},
+    }
 
 
 def bound(

@@ -32,6 +32,8 @@ class Outcome:
     @cached_property
     def answers(self) -> dict[str, Tensor]:
         """Of the chosen models, for each part of the split."""
+        for trial in self.choice.chosen:
+            trial.problem.runner.settle()
         return {
             part: torch.stack([trial.evaluate(part)[0] for trial in self.choice.chosen]).mean(0)
             for part in self.task.prepared.split
@@ -63,7 +65,7 @@ class Outcome:
         kept = list(dict.fromkeys([*choice.chosen, *fallback]))
         if reads_labels and isinstance(task, Labelled):
             known = KnownLabels.of(
-                prepared.inputs, prepared.split["train"], task.truth[task.rows["train"]]
+                prepared.inputs, prepared.split["train"], task.truth(task.rows["train"])
             )
         has_commas = any(
             getattr(e, "has_decimal_comma", False) for e in prepared.encoding.encoders.values()

@@ -108,7 +108,7 @@ def target_columns(
 ) -> Iterable[tuple[str, np.ndarray]]:
     gaps = np.empty(0, int) if is_readable is None else np.flatnonzero(~is_readable)
     for target, values in zip(targets, predicted, strict=True):
-        prefix, values = f"{target.name}_" if len(targets) > 1 else "", values.copy()
+        prefix = f"{target.name}_" if len(targets) > 1 else ""
         values[gaps] = np.nan
         if target.classes is None:
             yield f"{prefix}prediction", values

@@ -11,20 +11,24 @@ import torch
 from torch import Tensor
 
 from edgewise.data import Data, read
+from edgewise.data.inputs import Inputs
 from edgewise.data.links import receiving_side
 from edgewise.data.readers.reading import table_options
 from edgewise.data.readers.tables import read_pairs
 from edgewise.data.table import quoted
+from edgewise.tasks import workers
 from edgewise.tasks.devices import choose_device
-from edgewise.tasks.feed import Feed
-from edgewise.tasks.member import OwnModel
+from edgewise.tasks.feed import Feed, in_stretches
+from edgewise.tasks.member import OwnModel, obstacle_to_sampling
 from edgewise.tasks.objective import Objective
 from edgewise.tasks.predictions import Predictions, target_columns
-from edgewise.tasks.problems.labelled import RUNNERS, label_inputs
+from edgewise.tasks.problems.labelled import label_inputs
 from edgewise.tasks.problems.neighbours import Neighbours
-from edgewise.tasks.problems.pairs import Factors
+from edgewise.tasks.problems.pair_model import Factors
 from edgewise.tasks.problems.top_links import top_links
 from edgewise.tasks.run_folder import RunFolder
+from edgewise.tasks.runners import runner_for
+from edgewise.tasks.scale import Scale
 from edgewise.tasks.trained import Trained, read_metrics, write_metrics
 
 if TYPE_CHECKING:
@@ -65,7 +69,13 @@ class Predictor:
 
     @torch.no_grad()
     def predict(
-        self, data: Data | None = None, *, pairs: Any = None, top: int | None = None, **options: Any
+        self,
+        data: Data | None = None,
+        *,
+        pairs: Any = None,
+        top: int | None = None,
+        sample: bool | None = None,
+        **options: Any,
     ) -> Predictions:
         """A row for each node, graph or molecule, in input order.
 
@@ -73,6 +83,8 @@ class Predictor:
             data: from `ew.read`; or give that function's options. By default, the training data.
             pairs: for links, a table of pairs of ids to score.
             top: for links, how many new ones to list for each node; 10 by default.
+            sample: compute layer by layer in bounded memory, or on the whole graph at once. The
+                results are the same, and by default it goes by what fits.
         """
         trained = self.trained
         if data is None:
@@ -83,13 +95,14 @@ class Predictor:
             raise ValueError(
                 f"--pairs and --top are for links, and this model is for {trained.task}"
             )
-        feed = self._feed(data)
+        feed = self._feed(data, sample)
         if trained.task == "links":
             return self._links(
                 feed, pairs, top, {k: options[k] for k in _TEXT_OPTIONS if k in options}
             )
         if trained.task == "embeddings":
-            vectors = self._models(trained.chosen)[0].vectors(feed).cpu().numpy()
+            (model,) = self._models(trained.chosen)
+            vectors = in_stretches(model.vectors, *self._outputs(trained.chosen, feed)).numpy()
             return Predictions.of(
                 data.ids("node"), ((f"embedding_{n}", v) for n, v in enumerate(vectors.T))
             )
@@ -98,7 +111,7 @@ class Predictor:
     def _models(self, numbers: list[int]) -> list[Any]:
         return [self.trained.models[number].to(self.device).eval() for number in numbers]
 
-    def _feed(self, data: Data) -> Feed:
+    def _feed(self, data: Data, sample: bool | None) -> Feed:
         trained = self.trained
         if data.directed != trained.directed:
             was = "directed" if trained.directed else "undirected"
@@ -123,26 +136,35 @@ class Predictor:
                     f"this input lacks the column {trained.roles['graph_id']!r}; add it, or name "
                     f"one of {quoted(unused)} with --graph-id"
                 )
-        if self._outcome is not None and data is self._outcome.task.feed.inputs.data:
+        if self._outcome is not None and data is self._outcome.task.feed.data and sample is None:
             return self._outcome.task.feed
         data = data.without(trained.missing) if trained.missing else data
-        return Feed(
-            trained.encoding.encode(data.as_graphs() if trained.per == "graph" else data),
-            self.device,
-        )
+        inputs = Inputs(data.as_graphs() if trained.per == "graph" else data, trained.encoding)
+        obstacles = (obstacle_to_sampling(r.family, r.model.get("layer")) for r in trained.recipes)
+        return Scale(sample).feed(
+            inputs, trained.per, self.device, next(filter(None, obstacles), None)
+        )[0]
+
+    def _outputs(
+        self, numbers: list[int], feed: Feed, labels: Tensor | None = None
+    ) -> list[Tensor]:
+        """Each model's, for all rows. On the training data, they may be known already."""
+        trained, outcome = self.trained, self._outcome
+        if outcome is not None and feed is outcome.task.feed and numbers == trained.chosen:
+            return [trial.problem.runner.everything() for trial in outcome.choice.chosen]
+        encoders = (m.encoder if trained.per == "edge" else m for m in self._models(numbers))
+        return [
+            runner_for(trained.per, trained.recipes[number], encoder, feed, labels).everything()
+            for number, encoder in zip(numbers, encoders, strict=True)
+        ]
 
     def _labels(self, feed: Feed) -> Predictions:
-        trained, data, objective = self.trained, feed.inputs.data, Objective(self.trained.targets)
-        rows, labels, numbers = (
-            torch.arange(data.tables[trained.per].rows, device=feed.device),
-            None,
-            trained.chosen,
-        )
+        trained, data, objective = self.trained, feed.data, Objective(self.trained.targets)
+        labels, numbers = None, trained.chosen
         notes = trained.encoding.novelties(data)
         if trained.known is not None:
             if found := trained.known.found_in(feed.inputs):
-                places, truth = (part.to(feed.device) for part in found)
-                labels = label_inputs(objective, truth, places, len(rows))
+                labels = label_inputs(objective, found[1], found[0], feed)
             else:
                 numbers = trained.without_labels
                 notes.append(
@@ -151,12 +173,9 @@ class Predictor:
                     "and a model that needs none is used. To predict new nodes of that graph, give "
                     "them together with the old nodes and edges."
                 )
-        runners = (
-            RUNNERS[trained.per](trained.recipes[number], model, feed, labels)
-            for number, model in zip(numbers, self._models(numbers), strict=True)
-        )
-        answers = torch.stack([objective.answers(runner.outputs(rows)) for runner in runners]).mean(
-            0
+        answers = in_stretches(
+            lambda *outputs: torch.stack([*map(objective.answers, outputs)]).mean(0),
+            *self._outputs(numbers, feed, labels),
         )
         is_readable = data.is_readable if trained.per == "graph" else None
         columns = target_columns(trained.targets, objective.per_target(answers), is_readable)
@@ -169,11 +188,10 @@ class Predictor:
     ) -> Predictions:
         if top is not None and (top < 1 or pairs is not None):
             raise ValueError("--top takes a number from 1, and does not go with --pairs")
-        data = feed.inputs.data
-        factors, neighbours = (
-            Factors.mean([m(feed) for m in self._models(self.trained.chosen)]),
-            Neighbours(data),
-        )
+        data, chosen = feed.data, self.trained.chosen
+        outputs = zip(self._models(chosen), self._outputs(chosen, feed), strict=True)
+        factors = Factors.mean([model(z, data.directed) for model, z in outputs])
+        neighbours = Neighbours(data)
         if pairs is None:
             places, scores = top_links(factors, neighbours, top or 10, receiving_side(data))
             ids = data.ends(places)
@@ -190,15 +208,20 @@ class Predictor:
         self.publish(RunFolder(folder, overwrite))
 
     def publish(self, run: RunFolder) -> None:
-        from edgewise.tasks.report import write_report
+        """All workers compute, and the first writes."""
+        from edgewise.tasks.report import render_report
 
+        outcome = self._outcome
+        results = outcome and (self.predict(), render_report(outcome, self.metrics))
+        if workers.rank():
+            return
         with run.publishing() as folder:
             self.trained.write(folder)
             write_metrics(folder, self.metrics)
-            if self._outcome is not None:
-                self.predict().save(folder / "predictions.csv")
-                self._outcome.split_table().save(folder / "split.csv")
-                write_report(folder / "report.html", self._outcome, self.metrics)
+            if outcome and results:
+                results[0].save(folder / "predictions.csv")
+                outcome.split_table().save(folder / "split.csv")
+                (folder / "report.html").write_text(results[1], "utf-8")
 
 
 def load(

@@ -13,7 +13,8 @@ class Recipe:
     decay_first_layer_only: bool = False
     epochs: int = 1000
     patience: int = 100
-    batch_size: int = 32  # graphs
+    batch_size: int = 32  # graphs, or in sampling nodes or links
+    fanouts: tuple[int, ...] = ()
     name: str = ""
     family: str = "stack"  # NodeModel or GraphModel; or "network", or "own" for a user's module
     extras: tuple[str, ...] = ()  # inputs that derive from the graph, as `Feed` names them

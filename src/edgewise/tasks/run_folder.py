@@ -20,15 +20,13 @@ FILES = (
 )
 
 
-def default_folder(resume: bool) -> Path:
+def default_folder(resume: bool, is_restart: bool) -> Path:
     """The first of run, run-2, ... that is free, or to resume, the latest that is unfinished."""
-    if resume:
-        found = [*Path().glob(f"run/{CHECKPOINT}"), *Path().glob(f"run-[0-9]*/{CHECKPOINT}")]
-        if not found:
-            raise ValueError(
-                "there is no unfinished run here to resume; name its folder with --out"
-            )
+    found = [*Path().glob(f"run/{CHECKPOINT}"), *Path().glob(f"run-[0-9]*/{CHECKPOINT}")]
+    if found and (resume or is_restart):
         return max(found, key=lambda path: path.stat().st_mtime).parent
+    if resume:
+        raise ValueError("there is no unfinished run here to resume; name its folder with --out")
     names = (Path("run" if number == 1 else f"run-{number}") for number in itertools.count(1))
     return next(folder for folder in names if not folder.exists())
 

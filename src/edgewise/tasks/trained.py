@@ -16,7 +16,7 @@ from edgewise.data.targets import Target
 from edgewise.tasks import member
 from edgewise.tasks.checkpoint import packed
 from edgewise.tasks.known_labels import KnownLabels
-from edgewise.tasks.problems.pairs import PairModel
+from edgewise.tasks.problems.pair_model import PairModel
 from edgewise.tasks.recipes import Recipe
 from edgewise.tasks.run_folder import CHECKPOINT
 from edgewise.tasks.storage import FORMAT_VERSION
@@ -71,7 +71,10 @@ class Trained:
             )
         try:
             tensors = safetensors.torch.load(weights)
-            recipes, models = [Recipe(**recipe) for recipe in saved["recipes"]], []
+            recipes, models = (
+                [Recipe(**r | {"extras": tuple(r["extras"])}) for r in saved["recipes"]],
+                [],
+            )
             for number, recipe in enumerate(recipes):
                 with torch.random.fork_rng([]):
                     is_pairs = saved["per"] == "edge"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from edgewise.tasks import workers
 from edgewise.tasks.member import OwnModel, copied_state
 from edgewise.tasks.problems.labelled import Labelled
 from edgewise.tasks.problems.pairs import Pairs
@@ -42,6 +43,7 @@ class Trial:
             if recipe.family == "own":  # lazy modules take their shapes from a first call
                 self.evaluate("validation")
         self._optimizer = _optimizer(self.model, recipe)
+        self._run_step = workers.synchronised(self.model)
 
     @contextmanager
     def _own_chance(self) -> Iterator[None]:
@@ -80,7 +82,8 @@ class Trial:
                 group["lr"] = self.recipe.learning_rate * share
         self.model.train()
         losses = []
-        for loss in self.problem.losses():
+        torch.set_rng_state(workers.agreed(torch.get_rng_state()))  # so all draw the same batches
+        for loss in map(self._run_step, self.problem.steps()):
             loss.backward()
             self._optimizer.step()
             self._optimizer.zero_grad()
@@ -90,7 +93,11 @@ class Trial:
     @torch.no_grad()
     def evaluate(self, part: str) -> tuple[Tensor, float]:
         self.model.eval()
-        return self.problem.evaluate(part)
+        workers.share_buffers(self.model)
+        answers, loss = self.problem.evaluate(part)
+        if workers.count() > 1:  # or a rounding error could set them on different paths
+            answers, loss = workers.agreed((answers.cpu(), loss))
+        return answers.to(self.task.feed.device), loss
 
     def rewind(self) -> None:
         """To the best epoch. Training cannot go on from there."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgewise import _scratch
 from edgewise.data.readers.sheets import Sheet
 from edgewise.data.table import quoted
 
@@ -21,15 +22,13 @@ class Key(NamedTuple):
 
     @property
     def rows(self) -> str:
-        """SQL for a table of `place`, `id` and `graph`."""
-        cell = self.sheet.text(self.name)
+        """SQL for a table of `place`, `id` and `graph`, and `number` if the ids are integers."""
+        cell, number = self.sheet.text(self.name), self.sheet.integers(self.name)
         cell = f"regexp_replace({cell}, '[.]0$', '')" if self.drops_zero else cell
         cell = f"'{self.prefix}' || {cell}" if self.prefix else cell
         graph = "0" if self.graph is None else self.sheet.text(self.graph)
-        return (
-            f"(SELECT rowid::INTEGER AS place, {cell} AS id, "
-            f"{graph} AS graph FROM {self.sheet.table})"
-        )
+        cells = f"rowid AS place, {cell} AS id, {graph} AS graph, {number or 'NULL'} AS number"
+        return f"(SELECT {cells} FROM {self.sheet.table})"
 
 
 def holds(key: Key, cell: str) -> bool:
@@ -114,13 +113,17 @@ def distinct_ids(keys: Sequence[Key]) -> Key:
 def places(known: Key, keys: Sequence[Key], option: str | None) -> np.ndarray:
     """[rows, keys]: the row of `known` that each cell names. `option` picks another `known`."""
     sheet = keys[0].sheet
-    found = np.full((sheet.rows, len(keys)), -1, np.int32)
+    found, matched = _scratch.empty((sheet.rows, len(keys)), np.int32), 0
+    found[:] = -1
     for end, key in enumerate(keys):
-        rows, named = sheet.database.arrays(
-            f"SELECT a.place AS a, b.place AS b FROM {key.rows} a JOIN {known.rows} b {_using(key)}"
+        ((count,),) = sheet.database.rows(
+            f"""CREATE OR REPLACE TABLE matches AS SELECT a.place AS a, b.place::INTEGER AS b
+            FROM {key.rows} a JOIN {known.rows} b {_using(key, known)}"""
         )
-        found[rows, end] = named
-    if found.min(initial=0) >= 0:
+        for rows, named in sheet.database.in_parts("matches", count, "a", "b", weight=2):
+            found[rows, end] = named
+        matched += count
+    if matched == found.size:
         return found
     for key in keys:
         _check_filled(key)
@@ -137,15 +140,17 @@ def places(known: Key, keys: Sequence[Key], option: str | None) -> np.ndarray:
     )
 
 
-def _using(key: Key) -> str:
-    return "USING (id)" if key.graph is None else "USING (id, graph)"
+def _using(key: Key, known: Key) -> str:
+    are_integers = all(each.sheet.integers(each.name) for each in (key, known))
+    return f"USING ({'number' if are_integers else 'id'}{'' if key.graph is None else ', graph'})"
 
 
 def _strays(known: Key, keys: Sequence[Key]) -> list[tuple[str, int]]:
     """The first few ids that are not known, each with the count of all."""
-    stacked = " UNION ALL ".join(f"FROM {key.rows}" for key in keys)
+    stacked = " UNION ALL ".join(
+        f"SELECT a.id, a.place FROM {key.rows} a ANTI JOIN {known.rows} b {_using(key, known)}"
+        for key in keys
+    )
     return known.sheet.database.rows(
-        f"""SELECT id, count(*) OVER () FROM ({stacked}) a
-        ANTI JOIN {known.rows} b {_using(keys[0])}
-        GROUP BY id ORDER BY min(a.place), id LIMIT 6"""
+        f"SELECT id, count(*) OVER () FROM ({stacked}) GROUP BY id ORDER BY min(place), id LIMIT 6"
     )

@@ -1,18 +1,20 @@
-"""`ew.read`."""
+"""`ew.read` and `ew.prepare`."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from edgewise.data.features import locate
 from edgewise.data.graph_data import Data
 from edgewise.data.readers.catalog import read_dataset
 from edgewise.data.readers.graph_files import from_networkx
 from edgewise.data.readers.molecules import read_molecules
 from edgewise.data.readers.roles import ROLES, Options
 from edgewise.data.readers.tables import read_tables, with_graph_table
+from edgewise.data.store import is_store, open_store, write_store
 
 
 def table_options(
@@ -49,7 +51,8 @@ def read(
     A table is a CSV, TSV or Parquet file, a data frame, or a dict of columns.
 
     Args:
-        dataset: a known name, a benchmark folder or archive, a graph file, or a NetworkX graph.
+        dataset: a known name, a benchmark folder or archive, a graph file, a store, or a NetworkX
+            graph.
         nodes, edges: tables. Edges alone are enough.
         graphs: a table with the features and targets of whole graphs.
         molecules: a table with a column of SMILES, an SDF file, or one or more SMILES strings.
@@ -67,6 +70,15 @@ def read(
         raise ValueError(
             "give one input: --dataset, --molecules, or --edges with or without --nodes"
         )
+    if isinstance(dataset, str | PathLike) and is_store(Path(dataset).expanduser()):
+        if graphs is not None or how.named:
+            raise ValueError(
+                "a store was read when it was prepared, and takes no options for columns"
+            )
+        data = open_store(Path(dataset).expanduser())
+        if directed and not data.directed:
+            raise ValueError(f"the store {str(dataset)!r} was prepared without --directed")
+        return data
     if edges is not None:
         data = read_tables(nodes, edges, graphs, how)
     elif molecules is not None:
@@ -85,3 +97,28 @@ def read(
     if directed and not data.directed:
         data = replace(data, notes=(*data.notes, f"The edges of {data.name!r} have no direction."))
     return data.with_distinct_edges(directed and data.directed)
+
+
+def prepare(
+    dataset: Any = None,
+    *,
+    out: str | Path,
+    target: str | Sequence[str] = (),
+    overwrite: bool = False,
+    **inputs: Any,
+) -> Data:
+    """Read tables that may be larger than memory into a store, which `ew.read(out)` then maps.
+
+    Args:
+        target: the columns that `fit` predicts unless it is told others.
+        inputs: as for `ew.read`.
+    """
+
+    def build() -> Data:
+        data = read(dataset, **inputs)
+        names = [
+            locate(data, name)[0][1] for name in ([target] if isinstance(target, str) else target)
+        ]
+        return replace(data, targets=tuple(names) or data.targets)
+
+    return write_store(Path(out).expanduser(), build, overwrite)

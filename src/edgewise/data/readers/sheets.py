@@ -4,17 +4,20 @@ Users' names and cells never enter a query's text: columns are c0, c1, ... and t
 """
 
 import glob
+import os
 import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from edgewise import _scratch
 from edgewise.data import spelling
 from edgewise.data.readers.dialect import Rows, shows_header
 from edgewise.data.readers.files import File, existing
@@ -26,8 +29,8 @@ from edgewise.data.table import Column, Table
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG)?INT(EGER)?")
 _FRACTION = re.compile(r"FLOAT|DOUBLE|DECIMAL\(.*\)|U?HUGEINT")
 _VECTOR = re.compile(rf"({_INTEGER.pattern}|{_FRACTION.pattern})\[\d*\]")
-_AT_ONCE, _ROWS_AT_ONCE = 1 << 23, 1 << 20  # cells, and rows of text, that are fetched together
-_FEW_VALUES = 1000
+_CELLS_AT_ONCE = 1 << 23
+_FEW_VALUES, _SPARING_MEGABYTES, _LONGEST_ID = 1000, 1100, 256
 
 
 class Database:
@@ -36,7 +39,15 @@ class Database:
 
         self.options, self._folder, self._count = options, folder, 0
         settings: Any = {"temp_directory": str(folder), "autoinstall_known_extensions": False}
-        self.connection = duckdb.connect(config=settings)
+        is_sparing = _scratch.folder() is not None
+        settings |= (
+            {"memory_limit": f"{_SPARING_MEGABYTES + 200 * (os.cpu_count() or 1)}MB"}
+            if is_sparing
+            else {}
+        )
+        self.connection = duckdb.connect(
+            folder / "tables" if is_sparing else ":memory:", config=settings
+        )
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
 
     def rows(self, query: str, *values: Any) -> list[Any]:
@@ -44,6 +55,15 @@ class Database:
 
     def arrays(self, query: str) -> list[Any]:
         return list(self.connection.execute(query).fetchnumpy().values())
+
+    def in_parts(self, table: str, rows: int, *cells: str, weight: int = 1) -> Iterator[list[Any]]:
+        """These expressions for stretches of rows, in order. `weight` is the size of one row."""
+        for part in _scratch.steps(rows, weight):
+            within = f"WHERE rowid >= {part.start} AND rowid < {part.stop}" * (
+                part != slice(0, rows)
+            )
+            named = ", ".join(f"{cell} AS v{place}" for place, cell in enumerate(cells))
+            yield self.arrays(f"SELECT {named} FROM {table} {within}")
 
     def load(
         self,
@@ -92,7 +112,7 @@ class Database:
 def database(options: Options) -> Iterator[Database]:
     import duckdb
 
-    with tempfile.TemporaryDirectory(prefix="edgewise-") as folder:
+    with tempfile.TemporaryDirectory(prefix="edgewise-", dir=_scratch.folder()) as folder:
         opened = Database(Path(folder), options)
         try:
             with opened.connection:
@@ -128,6 +148,11 @@ class Sheet:
     def _typed(self, name: str) -> tuple[str, str]:
         return f"c{self._places[name]}", self.types[self._places[name]]
 
+    def integers(self, name: str) -> str | None:
+        """SQL for the cells, if their type is an integer."""
+        cell, kind = self._typed(name)
+        return cell if _INTEGER.fullmatch(kind) else None
+
     def text(self, name: str) -> str:
         """SQL for the cells without the spaces around them, and NULL where that leaves nothing."""
         cell, kind = self._typed(name)
@@ -139,16 +164,29 @@ class Sheet:
         """For ids, which are written back."""
         cell, kind = self._typed(name)
         is_exact = kind == "VARCHAR" or _INTEGER.fullmatch(kind)
-        (cells,) = self.database.arrays(
-            f"SELECT {cell if is_exact else self.text(name)} FROM {self.table}"
+        cell = cell if is_exact else self.text(name)
+        parts = (
+            part for (part,) in self._in_parts(cell, weight=1 if _INTEGER.fullmatch(kind) else 8)
         )
+        if _scratch.folder() is not None and not _INTEGER.fullmatch(kind):
+            ((longest,),) = self.database.rows(
+                f"SELECT coalesce(max(length({cell})), 1) FROM {self.table}"
+            )
+            if longest <= _LONGEST_ID:  # as text of one width, which can lie on disk
+                return _scratch.joined(
+                    (np.ma.filled(p, "").astype(f"U{longest}") for p in parts), self.rows
+                )
+        cells = np.ma.concatenate(list(parts))
         return np.array(cells.tolist(), object) if np.ma.is_masked(cells) else np.asarray(cells)
+
+    def _in_parts(self, *cells: str, weight: int = 1) -> Iterator[list[Any]]:
+        return self.database.in_parts(self.table, self.rows, *cells, weight=weight)
 
     def fetch(self, *without: str | None) -> Table:
         """The columns, but for these and for unnamed row numbers."""
         names = [name for name in self.names if name and name not in without]
         columns: dict[str, Column] = {}
-        step = max(1, min(256, _AT_ONCE // max(1, self.rows)))
+        step = max(1, min(256, _CELLS_AT_ONCE // max(1, self.rows)))
         for start in range(0, len(names), step):
             columns |= self._columns(names[start : start + step])
         return Table(self.name, self.rows, columns, self.lines)
@@ -156,9 +194,18 @@ class Sheet:
     def _columns(self, names: list[str]) -> dict[str, Column]:
         cells = ", ".join(self._typed(name)[0] + "::VARCHAR" for name in names)
         head = self.database.rows(f"SELECT {cells} FROM {self.table} LIMIT 20")
-        values = self.database.arrays(
-            f"SELECT {', '.join(map(self._number, names))} FROM {self.table}"
-        )
+        # Floats of 32 bits lose nothing, and take half the room.
+        widths = [np.float32 if self._typed(name)[1] == "FLOAT" else float for name in names]
+        values = [_scratch.empty((self.rows,), width) for width in widths]
+        start, has_text, has_number = 0, np.zeros(len(names), bool), np.zeros(len(names), bool)
+        for parts in self._in_parts(*map(self._number, names), weight=len(names)):
+            for numbers, part in zip(values, parts, strict=True):
+                numbers[start : start + len(part)] = part
+            start += len(parts[0])
+            has_text |= [
+                (abs(part) >= 1e15).any() for part in parts
+            ]  # or more digits than a float holds
+            has_number |= [not np.isnan(part).all() for part in parts]
         columns = {}
         for place, (name, numbers) in enumerate(zip(names, values, strict=True)):
             kind = self._typed(name)[1]
@@ -166,8 +213,7 @@ class Sheet:
                 columns[name] = Column(self._vectors(name))
             elif name in self.categories:
                 columns[name] = replace(self._text(name), kind="category")
-            # Text, or more digits than a float holds, or perhaps nothing but NA as a word.
-            elif (abs(numbers) >= 1e15).any() or np.isnan(numbers).all():
+            elif has_text[place] or not has_number[place]:
                 columns[name] = self._text(name)
             elif kind == "VARCHAR" and _may_name_classes(numbers, [row[place] for row in head]):
                 columns[name] = replace(self._text(name), numbers=numbers)
@@ -190,14 +236,11 @@ class Sheet:
             ELSE coalesce(try_cast({plain} AS DOUBLE), 'inf') END"""
 
     def _text(self, name: str) -> Column:
-        def cells() -> Iterator[str | None]:
-            for start in range(0, self.rows, _ROWS_AT_ONCE):
-                yield from self.database.arrays(
-                    f"SELECT coalesce({self.text(name)}, '') FROM {self.table} "
-                    f"WHERE rowid >= {start} AND rowid < {start + _ROWS_AT_ONCE}"
-                )[0].tolist()
-
-        return Column.of_text(cells(), self.decimal)
+        parts = self._in_parts(f"coalesce({self.text(name)}, '')", weight=8)
+        column = Column.of_text(
+            chain.from_iterable(part.tolist() for (part,) in parts), self.decimal
+        )
+        return replace(column, codes=_scratch.joined([column.codes], self.rows))
 
     def _vectors(self, name: str) -> np.ndarray:
         cell = self._typed(name)[0]
@@ -208,12 +251,16 @@ class Sheet:
                 f"{self.where(short[0])} has {lengths[short[0]]} numbers in the column {name!r}, "
                 f"and another row has {width}"
             )
-        (flat,) = self.database.arrays(
-            f"SELECT coalesce(unnest({cell})::FLOAT, 'nan') FROM {self.table}"
+        filled = (
+            f"unnest(CASE WHEN len({cell}) > 0 THEN {cell}::FLOAT[] ELSE repeat([NULL::FLOAT], "
+            f"{width}) END)"
         )
-        vectors = np.full((self.rows, width), np.nan, np.float32)
-        vectors[lengths > 0] = flat.reshape(np.count_nonzero(lengths), width)
-        return vectors
+        parts = self._in_parts(f"coalesce({filled}, 'nan')", weight=width)
+        return (
+            _scratch.joined((flat.reshape(-1, width) for (flat,) in parts), self.rows)
+            if width
+            else np.empty((self.rows, 0))
+        )
 
 
 def _may_name_classes(numbers: np.ndarray, head: list[str | None]) -> bool:

@@ -176,7 +176,7 @@ def _joined(opened: Database, nodes: Key | None, sheet: Sheet, graphs: Sheet | N
 def _refuse_totals(nodes: Key, pairs: np.ndarray) -> None:
     sheet, last = nodes.sheet, nodes.sheet.rows - 1
     ((name,),) = sheet.database.rows(f"SELECT id FROM {nodes.rows} WHERE place = {last}")
-    if re.fullmatch(r"(grand )?totals?:?", name, re.I) and last not in pairs:
+    if re.fullmatch(r"(grand )?totals?:?", name, re.I) and not (pairs == last).any():
         raise ValueError(f"{sheet.where(last)} seems to hold totals and not a node; remove it")
 
 
@@ -213,7 +213,7 @@ def with_graph_table(data: Data, source: Any, options: Options) -> Data:
         sheet = opened.load(source, "graphs", partial(_is_node_header, options))
         own = Key(opened.load({name: ids}, data.name), name)
         names = [options.named["graph_id"]] if "graph_id" in options.named else sheet.names[:100]
-        is_named = ids.dtype == object and all(ids)
+        is_named = ids.dtype.kind in "OU" and all(ids)
         keyed = (n for n in names if is_named or is_usual(n) or "graph_id" in options.named)
         key = next(
             (

@@ -54,12 +54,12 @@ class Neighbours:
         sums = (self._through[rows] @ self.either_way).tocoo()
         return sums.row, sums.col, self._features(sums.data)
 
-    def walk(self, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    def walk(
+        self, starts: np.ndarray, steps: np.ndarray, chance: np.random.Generator
+    ) -> np.ndarray:
         """Where random walks of these lengths end. No start is isolated."""
         ends, matrix = starts, self.either_way
         for step in range(steps.max(initial=0)):
-            turns = (
-                torch.rand(len(ends), dtype=torch.float64).numpy() * self.degrees[ends]
-            ).astype(np.int64)
+            turns = chance.integers(self.degrees[ends])
             ends = np.where(step < steps, matrix.indices[matrix.indptr[ends] + turns], ends)
         return ends

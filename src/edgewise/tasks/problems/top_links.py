@@ -5,7 +5,7 @@ import torch
 
 from edgewise._scratch import STEP, stretches
 from edgewise.tasks.problems.neighbours import Neighbours
-from edgewise.tasks.problems.pairs import Factors
+from edgewise.tasks.problems.pair_model import Factors
 
 MOST_EXACT = 30_000  # nodes
 _POOL = 2000

@@ -1,7 +1,6 @@
 """report.html: one page with no script and nothing to fetch."""
 
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from edgewise.data.kinds import column_lines
@@ -12,7 +11,7 @@ from edgewise.tasks.report import inside, pictures
 _MOST_PANELS = 12
 
 
-def write_report(path: Path, outcome: Outcome, metrics: dict[str, Any]) -> None:
+def render_report(outcome: Outcome, metrics: dict[str, Any]) -> str:
     from jinja2 import Environment
 
     prepared = outcome.task.prepared
@@ -21,7 +20,7 @@ def write_report(path: Path, outcome: Outcome, metrics: dict[str, Any]) -> None:
         (files(__package__) / "page.html").read_text("utf-8")
     )
     with pictures.style():
-        page = template.render(
+        return template.render(
             data=outcome.data,
             prepared=prepared,
             metrics=metrics,
@@ -35,7 +34,6 @@ def write_report(path: Path, outcome: Outcome, metrics: dict[str, Any]) -> None:
             embedding=pictures.embedding(*inside.embeddings(outcome)),
             attention=inside.attention(outcome),
         )
-    path.write_text(page, "utf-8")
 
 
 def _panels(outcome: Outcome, part: str) -> list[tuple[str, str]]:

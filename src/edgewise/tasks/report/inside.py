@@ -14,6 +14,7 @@ from edgewise.data.targets import Target
 from edgewise.nn import Attentional
 from edgewise.nn.heads import AttentionLayer
 from edgewise.tasks.outcome import Outcome
+from edgewise.tasks.runners import OnWhole
 
 _POINTS, _NODES, _NEIGHBOURS = 1000, 12, 3
 
@@ -29,22 +30,30 @@ def _inputs_of(module: nn.Module, run: Callable[[], Any]) -> list[tuple[Any, ...
 def embeddings(outcome: Outcome) -> tuple[np.ndarray, Target | None, np.ndarray]:
     """What the best model's last layer is given for a sample of rows, and how to colour them."""
     trial: Any = outcome.choice.chosen[0]
-    prepared, model, chance = outcome.task.prepared, trial.model.eval(), generator(0)
+    prepared, model, rows = outcome.task.prepared, trial.model.eval(), _some_rows(outcome)
+    places, runner = torch.from_numpy(rows).to(outcome.task.feed.home), trial.problem.runner
     if prepared.per == "edge":
-        rows = chance.permutation(outcome.data.nodes.rows)[:_POINTS]
-        degrees = outcome.data.graph.in_degree().numpy()[rows]
-        return model.vectors(outcome.task.feed)[rows].cpu().numpy(), None, np.log10(1 + degrees)
-    rows = chance.permutation(np.concatenate([*prepared.split.values()]))[:_POINTS]
-    rows = rows[~np.isnan(prepared.truth[rows, 0])]
-    places = torch.from_numpy(rows).to(outcome.task.feed.device)
+        degrees = outcome.task.feed.degrees()[places].sum(1).cpu().numpy() / 2
+        return model.vectors(runner.compute(places)).cpu().numpy(), None, np.log10(1 + degrees)
     if trial.recipe.family == "own" or not hasattr(model, "head"):
-        vectors = trial.problem.runner.outputs(places)
+        vectors = runner.compute(places)
     else:
-        calls = _inputs_of(model.head, lambda: trial.problem.runner.outputs(places))
+        calls = _inputs_of(model.head, lambda: runner.compute(places))
         vectors = torch.cat([given[0] for given in calls])[
-            places if prepared.per == "node" else ...
+            places if isinstance(runner, OnWhole) else ...
         ]
     return vectors.cpu().numpy(), prepared.targets[0], prepared.truth[rows, 0]
+
+
+def _some_rows(outcome: Outcome) -> np.ndarray:
+    prepared = outcome.task.prepared
+    is_pairs = prepared.per == "edge"
+    rows = (
+        np.arange(outcome.data.nodes.rows)
+        if is_pairs
+        else np.flatnonzero(~np.isnan(prepared.truth[:, 0]))
+    )
+    return generator(0).choice(rows, min(len(rows), _POINTS), replace=False)
 
 
 class Heeded(NamedTuple):
@@ -66,7 +75,8 @@ def attention(outcome: Outcome) -> tuple[str, list[Heeded]] | None:
     trial, layer = next(found, (None, None))
     if layer is None:
         return None
-    calls = _inputs_of(layer, lambda: trial.evaluate("validation"))
+    rows = torch.from_numpy(_some_rows(outcome)).to(outcome.task.feed.home)
+    calls = _inputs_of(layer, lambda: trial.problem.runner.compute(rows))
     if not calls:
         return None
     graph = calls[0][0]
