@@ -32,7 +32,7 @@ WITH_EDGE_MLP = ["attentional", "message-passing", "interaction", "graph-network
 ON_BATCHES = ["mpnn", "deepsets", "set2set", "virtual-node", "diffpool"]
 EDGE_WIDTHS = {"monet": 2, "mpnn": 4, "interaction": 4, "graph-network": 4}
 CLUSTERS, BATCH_SIZE = 5, 128
-FANOUTS, TARGETS, SAMPLED_BATCHES = [15, 10, 5], 1024, 10
+FANOUTS, TARGETS, SAMPLED_BATCHES = [15, 10, 5], 1024, 5
 
 
 def case_names(device):

@@ -1,7 +1,10 @@
 """Sampled batches of one large graph, each prepared while the last is in use."""
 
+import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -44,9 +47,23 @@ def rows_of(table: Any, rows: Tensor) -> Tensor:
             ).to(table.device)
         if table.requires_grad or not table.is_cpu or table.dtype == torch.bfloat16:
             return table.index_select(0, rows.to(table.device))
-        table = table.numpy()
-    # NumPy takes huge pages, and starts no threads to compete with the model's.
+        if threading.current_thread() is threading.main_thread():
+            # NumPy's memory comes in huge pages.
+            out = torch.from_numpy(np.empty((len(rows), *table.shape[1:]), table.numpy().dtype))
+            return torch.index_select(table, 0, rows.cpu(), out=out)
+        table = table.numpy()  # torch would start a second pool of threads
     return torch.from_numpy(np.asarray(table).take(rows.cpu().numpy(), 0, mode="clip"))
+
+
+def start_reading(table: Any, rows: Tensor) -> Callable[[], Tensor]:
+    """Reads now if a core is spare. Otherwise all of torch's threads do it later, and quicker."""
+    is_learnt = getattr(table, "requires_grad", False)  # and so to be read after the step before
+    if is_learnt or (
+        isinstance(table, Tensor) and (os.cpu_count() or 1) <= torch.get_num_threads()
+    ):
+        return partial(rows_of, table, rows)
+    found = rows_of(table, rows)
+    return lambda: found
 
 
 class NodeBatch(NamedTuple):
@@ -103,13 +120,10 @@ class NeighborLoader:
         draws = [
             (part, self.sampler.new_draw()) for part in nodes.split(self.batch_size)[: len(self)]
         ]
-        # Embeddings that are being learnt must be read after the step before.
-        is_learnt = getattr(self._x, "requires_grad", False)
-        return (map if is_learnt else one_ahead)(self._batch, draws)
+        return (finish() for finish in one_ahead(self._start, draws))
 
-    def _batch(self, draw: tuple[Tensor, int]) -> NodeBatch:
+    def _start(self, draw: tuple[Tensor, int]) -> Callable[[], NodeBatch]:
         nodes, sample = draw[0], self.sampler.sample(draw[0], draw=draw[1])
-        x = None if self._x is None else rows_of(self._x, sample.nodes)
-        return NodeBatch(
-            sample.blocks, x, None if self._y is None else rows_of(self._y, nodes), nodes
-        )
+        x = None if self._x is None else start_reading(self._x, sample.nodes)
+        y = None if self._y is None else rows_of(self._y, nodes)
+        return lambda: NodeBatch(sample.blocks, x and x(), y, nodes)

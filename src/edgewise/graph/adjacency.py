@@ -29,7 +29,8 @@ class Adjacency(NamedTuple):
     def of_graph(graph: Graph) -> "Adjacency":
         graph._refuse_block("sampling")
         graph = graph.to("cpu")
-        offsets, columns, edge_ids = (part.numpy() for part in csr_of(graph._edges))
+        # NumPy's copies lie in huge pages, where scattered reads are quicker.
+        offsets, columns, edge_ids = (part.numpy().copy() for part in csr_of(graph._edges))
         return Adjacency(offsets, columns, edge_ids, graph._lacks_loop().numpy())
 
     @staticmethod

@@ -94,7 +94,7 @@ class NeighborSampler:
             _spare.zeros = np.zeros(count, np.int32)
 
         blocks, targets = [], asked.numpy()
-        starts, degrees = self._spans(targets, hidden)
+        starts, degrees, _ = self._spans(targets, hidden)
         for fanout, key in zip(self.fanouts, keys.tolist(), strict=True):
             counts = degrees if fanout < 0 else np.minimum(degrees, fanout)
             offsets = np.append(0, counts.cumsum())
@@ -102,36 +102,38 @@ class NeighborSampler:
             positions = sampling.draw(targets, starts, degrees, offsets, key)
             if len(hidden):
                 positions += np.searchsorted(hidden - np.arange(len(hidden)), positions, "right")
-            senders = sampling.take(self.adjacency.columns, positions)
+            senders, ids = sampling.look_up_edges(positions, *self.adjacency[1:3])
             targets = sampling.number(senders, targets, _spare.zeros[:count])
-            starts, degrees = self._spans(targets, hidden)
-            blocks.append(_block(senders, offsets, counts, self._parent(targets, degrees, hidden)))
+            starts, degrees, lacks_loop = self._spans(targets, hidden)
+            weighted = self._weighted_degree(targets, degrees, hidden)
+            parent = _Parent(torch.from_numpy(degrees), torch.from_numpy(lacks_loop), weighted)
+            blocks.append(_block(senders, offsets, counts, parent))
             blocks[-1]._parent_nodes = torch.from_numpy(targets)
-            if self.adjacency.edge_ids is not None:
-                blocks[-1]._parent_edges = torch.from_numpy(
-                    sampling.take(self.adjacency.edge_ids, positions, np.int64)
-                )
+            blocks[-1]._parent_edges = None if ids is None else torch.from_numpy(ids)
         return Sample(torch.from_numpy(targets), blocks[::-1]).to(self._device)
 
-    def _spans(self, nodes: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where each node's edges start and how many it has, as if the hidden ones were cut out."""
-        offsets = self.adjacency.offsets
-        starts, ends = (sampling.take(each, nodes) for each in (offsets, offsets[1:]))
+    def _spans(self, nodes: np.ndarray, hidden: np.ndarray) -> list[np.ndarray]:
+        """`look_up_nodes`, as if the hidden edges were cut out."""
+        starts, degrees, lacks_loop = sampling.look_up_nodes(
+            nodes, self.adjacency.offsets, self.adjacency.lacks_loop
+        )
         if len(hidden):
-            starts, ends = (each - np.searchsorted(hidden, each) for each in (starts, ends))
-        return starts, np.subtract(ends, starts, out=ends)
+            before, through = (np.searchsorted(hidden, each) for each in (starts, starts + degrees))
+            starts, degrees = starts - before, degrees - (through - before)
+        return [starts, degrees, lacks_loop]
 
-    def _parent(self, nodes: np.ndarray, degrees: np.ndarray, hidden: np.ndarray) -> _Parent:
-        weighted, (offsets, _, edge_ids, _) = None, self.adjacency
-        if self._weights is not None and edge_ids is not None:
-            weight, totals = self._weights[0], self._weights[1][nodes]
-            if len(hidden):
-                lost = np.append(0, weight[edge_ids[hidden]].cumsum(dtype=float))
-                before, after = (lost[np.searchsorted(hidden, offsets[nodes + n])] for n in (0, 1))
-                totals[:] = (totals - (after - before)).clip(0) * (degrees > 0)
-            weighted = torch.from_numpy(totals)
-        lacks_loop = sampling.take(self.adjacency.lacks_loop, nodes)
-        return _Parent(torch.from_numpy(degrees), torch.from_numpy(lacks_loop), weighted)
+    def _weighted_degree(
+        self, nodes: np.ndarray, degrees: np.ndarray, hidden: np.ndarray
+    ) -> Tensor | None:
+        offsets, _, edge_ids, _ = self.adjacency
+        if self._weights is None or edge_ids is None:
+            return None
+        weight, totals = self._weights[0], self._weights[1][nodes]
+        if len(hidden):
+            lost = np.append(0, weight[edge_ids[hidden]].cumsum(dtype=float))
+            before, after = (lost[np.searchsorted(hidden, offsets[nodes + n])] for n in (0, 1))
+            totals[:] = (totals - (after - before)).clip(0) * (degrees > 0)
+        return torch.from_numpy(totals)
 
     def _positions_between(self, pairs: Any) -> np.ndarray:
         """In order. Loops are never hidden."""
@@ -141,7 +143,7 @@ class NeighborSampler:
         ends = checked_indices("hide", pairs.flatten(), count).cpu().long().numpy().reshape(-1, 2)
         ends = ends[ends[:, 0] != ends[:, 1]]
         nodes = np.unique(ends)
-        starts, degrees = self._spans(nodes, nodes[:0])
+        starts, degrees, _ = self._spans(nodes, nodes[:0])
         positions = sampling.draw(nodes, starts, degrees, np.append(0, degrees.cumsum()), 0)
         keys = nodes.repeat(degrees) * count + self.adjacency.columns[positions]
         return positions[np.isin(keys, np.append(ends @ [count, 1], ends @ [1, count]))]
@@ -150,7 +152,7 @@ class NeighborSampler:
 def _block(senders: np.ndarray, offsets: np.ndarray, counts: np.ndarray, parent: _Parent) -> Graph:
     """Its edges are in order of their targets, so they are their own CSR."""
     source = torch.from_numpy(senders)
-    target = torch.from_numpy(np.arange(len(counts), dtype=np.int32).repeat(counts))
+    target = torch.from_numpy(sampling.owners(offsets))
     block = Graph.__new__(Graph)._connect(source, target, len(parent.degree), len(counts))
     edge_ids = torch.from_numpy(np.arange(len(senders), dtype=np.int32))
     block._edges.adopt(Csr(torch.from_numpy(offsets), source, edge_ids), torch.from_numpy(counts))

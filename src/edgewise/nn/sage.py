@@ -33,11 +33,11 @@ class SAGE(nn.Module):
         self.neighbours = Linear(self.pool.out_features if self.pool else in_dim, out_dim, False)
 
     def forward(self, graph: Graph, x: ops.Features) -> Tensor:
-        own = (
-            ops.targets_of(graph, self.own(x))
-            if ops.is_sparse(x)
-            else self.own(ops.targets_of(graph, x))
-        )
+        if isinstance(x, Tensor) and not ops.is_sparse(x):
+            x, own = ops.with_targets(graph, x)
+            own = self.own(own)
+        else:
+            own = ops.targets_of(graph, self.own(x))
         if self.pool is not None:
             # ReLU commutes with max, and applied first it would make many ties at 0.
             summary = ops.aggregate(graph, self.pool(x), reduce="max").relu()

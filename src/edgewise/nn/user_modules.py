@@ -52,6 +52,8 @@ def run_steps(steps: Sequence[Any], x: Tensor) -> Tensor:
             x = ops.linear(x, step.weight, step.bias)
         elif is_matrix and left and _is_plain(step, nn.BatchNorm1d) and _is_plain(left[0], nn.ReLU):
             x, left = ops.batch_norm_relu(x, step), left[1:]
+        elif is_matrix and _is_plain(step, nn.ReLU):
+            x = ops.relu(x)
         else:
             x = step(x)
     return x

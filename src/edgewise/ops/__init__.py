@@ -3,7 +3,16 @@
 from edgewise.ops.attention import gat_attention, gatv2_attention
 from edgewise.ops.backends import backend
 from edgewise.ops.chunks import map_edges
-from edgewise.ops.features import add_bias, batch_norm_relu, dense, dropout, linear, targets_of
+from edgewise.ops.features import (
+    add_bias,
+    batch_norm_relu,
+    dense,
+    dropout,
+    linear,
+    relu,
+    targets_of,
+    with_targets,
+)
 from edgewise.ops.mixtures import mix
 from edgewise.ops.per_edge import at_sources, at_targets, edge_dot, edge_softmax
 from edgewise.ops.per_graph import node_dot, node_softmax, pool, pool_edges, pool_outer, unpool
@@ -39,7 +48,9 @@ __all__ = [
     "pool_edges",
     "pool_outer",
     "propagate",
+    "relu",
     "squared_norm",
     "targets_of",
     "unpool",
+    "with_targets",
 ]

@@ -19,6 +19,8 @@ from edgewise.ops.checks import (
 from edgewise.ops.reductions import reduce_over
 from edgewise.ops.sparse import Features, SparseFeatures, as_sparse, is_sparse
 
+_LARGE = 1 << 22  # values, from which fresh memory costs torch more than the arithmetic
+
 
 def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     """`x @ weight.T + plus`, where `plus` is a bias or has the result's shape.
@@ -55,6 +57,10 @@ def batch_norm_relu(x: Tensor, norm: nn.BatchNorm1d) -> Tensor:
     buffers["running_var"].data.lerp_(variance, norm.momentum)
     buffers["num_batches_tracked"].add_(1)
     return out
+
+
+def relu(x: Tensor) -> Tensor:
+    return rowwise.Relu.apply(x) if rowwise.suits_kernels(x) and x.numel() >= _LARGE else x.relu()
 
 
 def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
@@ -97,6 +103,17 @@ def targets_of(graph: Graph, x: Features) -> Features:
     else:
         check_rows(graph, "x", x, "node")
     return x if graph._parent is None else dense(x)[: graph.num_targets]
+
+
+def with_targets(graph: Graph, x: Tensor) -> tuple[Tensor, Tensor]:
+    """x, for one reduction or linear map, and `targets_of` it.
+
+    For a block, the second's gradient then needs no tensor of zeros as large as x.
+    """
+    own = targets_of(graph, x)
+    if own is x or not (x.requires_grad and rowwise.suits_kernels(x)):
+        return x, own
+    return rowwise.WithHead.apply(x, graph.num_targets)
 
 
 def dense(x: Features) -> Tensor:

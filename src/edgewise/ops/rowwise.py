@@ -73,6 +73,35 @@ class Dropout(Function):
         return Dropout.apply(grad, *ctx.options), None, None
 
 
+class Relu(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        out = kernels_of("numba").relu(x)
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        (out,) = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return torch.ops.aten.threshold_backward(grad, out, 0)
+        return kernels_of("numba").relu_backward(grad, out)
+
+
+class WithHead(Function):
+    """x and its first rows. Their gradient is added into x's, which must be shared with nothing."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
+        return x.view_as(x), x[:rows]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, head_grad: Tensor) -> tuple[Tensor, None]:
+        grad = grad.clone() if torch.is_grad_enabled() else grad.contiguous()
+        grad[: len(head_grad)] += head_grad
+        return grad, None
+
+
 class BatchNormRelu(Function):
     """Also gives the batch's mean and unbiased variance."""
 

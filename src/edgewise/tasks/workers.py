@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from edgewise import _scratch
-from edgewise.data.neighbor_loader import rows_of
+from edgewise.data.neighbor_loader import rows_of, start_reading
 
 T = TypeVar("T")
 
@@ -126,8 +126,7 @@ class Rows:
         """Any thread may start. Only the main one may finish, to keep exchanges in order."""
         if self.is_sharded:
             return lambda: self._exchange(nodes)
-        rows = rows_of(self.held, nodes)
-        return lambda: rows
+        return start_reading(self.held, nodes)
 
     def _exchange(self, nodes: Tensor) -> Tensor:
         starts, (ordered, order) = bounds(self.total), nodes.sort()

@@ -2,7 +2,7 @@
 
 from edgewise._kernels.cpu.attention import attend, attend_backward
 from edgewise._kernels.cpu.batch_norm import batch_norm_relu, batch_norm_relu_backward
-from edgewise._kernels.cpu.elementwise import add, dropout
+from edgewise._kernels.cpu.elementwise import add, dropout, relu, relu_backward
 from edgewise._kernels.cpu.extremes import extreme, extreme_backward
 from edgewise._kernels.cpu.mixtures import mixture, mixture_backward
 from edgewise._kernels.cpu.products import product, transposed_product
@@ -23,6 +23,8 @@ __all__ = [
     "mixture",
     "mixture_backward",
     "product",
+    "relu",
+    "relu_backward",
     "softmax",
     "transposed_product",
     "weighted_sum",

@@ -1,4 +1,4 @@
-"""Dropout that stores no mask, and sums into huge pages."""
+"""Dropout that stores no mask, and sums and ReLU into huge pages."""
 
 import numpy as np
 import torch
@@ -25,3 +25,12 @@ def dropout(x: Tensor, salts: list[int], rate: float) -> Tensor:
 
 def add(x: Tensor, other: Tensor) -> Tensor:
     return torch.add(x, other, out=empty(x, *x.shape))
+
+
+def relu(x: Tensor) -> Tensor:
+    return torch.clamp_min(x, 0, out=empty(x, *x.shape))
+
+
+def relu_backward(grad: Tensor, out: Tensor) -> Tensor:
+    result = empty(out, *out.shape)
+    return torch.ops.aten.threshold_backward.grad_input(grad, out, 0, grad_input=result)

@@ -129,10 +129,23 @@ def prefetch(typing: Any, tile: Any, array: Any, row: Any) -> Any:
         row = _Row(context, builder, signature, values)
         heads, size = row.block.heads, row.block.width * row.item_size
         starts = [row.start] if row.is_whole else [row.head(head) for head in range(heads)]
-        to_read_soon_as_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
         for start in starts:
             for distance in range(0, size * heads // len(starts), CACHE_LINE):
-                line = row.advanced(start, cgutils.intp_t(distance))
-                call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, *to_read_soon_as_data)
+                _prefetch_line(builder, row.advanced(start, cgutils.intp_t(distance)))
 
     return types.void(tile, array, row), emit
+
+
+@intrinsic
+def prefetch_item(typing: Any, array: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = context.make_array(array)(context, builder, values[0]).data
+        address = builder.gep(start, [context.cast(builder, values[1], place, types.intp)])
+        _prefetch_line(builder, builder.bitcast(address, cgutils.voidptr_t))
+
+    return types.void(array, place), emit
+
+
+def _prefetch_line(builder: Any, address: Any) -> None:
+    to_read_soon_as_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *to_read_soon_as_data)

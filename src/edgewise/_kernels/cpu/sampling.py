@@ -7,8 +7,10 @@ import numpy as np
 
 from edgewise._kernels.cpu.compiler import compiled, compiled_in_parts, inlined, kind_of
 from edgewise._kernels.cpu.launch import split_evenly
+from edgewise._kernels.cpu.memory import prefetch_item
 
 _GOLDEN, _LOW_HALF, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xFFFFFFFF), np.uint64(32)
+_AHEAD = 32  # lookups that are asked for before they are needed
 
 
 def _run(kernel: Callable[..., Any], *arguments: Any) -> Any:
@@ -75,30 +77,69 @@ def draw(
     return positions
 
 
-def _take(part, first, last, values, places, out):
+@inlined
+def _upcoming(places, nth):
+    return places[np.uint64(min(nth + _AHEAD, len(places) - 1))]
+
+
+def _look_up_edges(part, first, last, positions, columns, edge_ids, senders, ids):
     for nth in range(first, last):
-        out[np.uint64(nth)] = values[np.uint64(places[np.uint64(nth)])]
+        prefetch_item(columns, _upcoming(positions, nth))
+        senders[np.uint64(nth)] = columns[np.uint64(positions[np.uint64(nth)])]
+        if edge_ids is not None:
+            prefetch_item(edge_ids, _upcoming(positions, nth))
+            ids[np.uint64(nth)] = edge_ids[np.uint64(positions[np.uint64(nth)])]
 
 
-def take(values: np.ndarray, places: np.ndarray, dtype: Any = None) -> np.ndarray:
-    out = np.empty(len(places), dtype or values.dtype)
-    _run_in_parts(_take, len(places), 8, np.asarray(values), places, out)
-    return out
+def look_up_edges(
+    positions: np.ndarray, columns: np.ndarray, edge_ids: np.ndarray | None
+) -> tuple[np.ndarray, Any]:
+    """Their senders, and their ids if there are any."""
+    senders = np.empty(len(positions), np.int32)
+    ids = None if edge_ids is None else np.empty(len(positions), np.int64)
+    _run_in_parts(
+        _look_up_edges, len(positions), 8, positions, np.asarray(columns), edge_ids, senders, ids
+    )
+    return senders, ids
+
+
+def _look_up_nodes(part, first, last, nodes, offsets, all_lack_loop, starts, degrees, lack_loop):
+    for nth in range(first, last):
+        prefetch_item(offsets, _upcoming(nodes, nth))
+        prefetch_item(all_lack_loop, _upcoming(nodes, nth))
+        place = np.uint64(nth)
+        node = np.uint64(nodes[place])
+        start, end, lacks = offsets[node], offsets[node + np.uint64(1)], all_lack_loop[node]
+        starts[place], degrees[place], lack_loop[place] = start, end - start, lacks
+
+
+def look_up_nodes(
+    nodes: np.ndarray, offsets: np.ndarray, lacks_loop: np.ndarray
+) -> list[np.ndarray]:
+    """Where their edges start, how many there are, and whether none is a loop."""
+    found = [np.empty(len(nodes), kind) for kind in (np.int64, np.int64, bool)]
+    _run_in_parts(_look_up_nodes, len(nodes), 8, nodes, offsets, lacks_loop, *found)
+    return found
 
 
 def _number(senders, nodes, count, numbers):
     for place in range(count):
-        numbers[nodes[place]] = place + 1
+        numbers[np.uint64(nodes[place])] = place + 1
     for nth in range(len(senders)):
+        prefetch_item(numbers, _upcoming(senders, nth))
         sender = np.uint32(senders[nth])
         known = numbers[sender]
-        # Without a branch, the processor can wait for several lookups at once.
+        # No branch, as a sender is about as often new as not.
         nodes[np.uint64(count)] = sender
         count += known == 0
-        numbers[sender] = count if known == 0 else known
-        senders[nth] = numbers[sender] - 1
-    for place in range(count):
-        numbers[np.uint64(nodes[place])] = 0
+        known = count if known == 0 else known
+        numbers[sender], senders[nth] = known, known - 1
+    if count > len(numbers) // 32:
+        for node in range(len(numbers)):
+            numbers[node] = 0
+    else:
+        for place in range(count):
+            numbers[np.uint64(nodes[place])] = 0
     return count
 
 
@@ -110,6 +151,19 @@ def number(senders: np.ndarray, targets: np.ndarray, zeros: np.ndarray) -> np.nd
     nodes = np.empty(len(targets) + min(len(senders), len(zeros)) + 1, np.int64)
     nodes[: len(targets)] = targets
     return nodes[: _run(_number, senders, nodes, len(targets), zeros)]
+
+
+def _owners(offsets, rows):
+    for row in range(len(offsets) - 1):
+        for position in range(offsets[row], offsets[row + 1]):
+            rows[np.uint64(position)] = row
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """The row of each position."""
+    rows = np.empty(offsets[-1], np.int32)
+    _run(_owners, offsets, rows)
+    return rows
 
 
 def _file(source, target, first_id, low, high, cursors, columns, edge_ids):

@@ -4,7 +4,6 @@ Users' names and cells never enter a query's text: columns are c0, c1, ... and t
 """
 
 import glob
-import os
 import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -40,15 +39,13 @@ class Database:
         self.options, self._folder, self._count = options, folder, 0
         settings: Any = {"temp_directory": str(folder), "autoinstall_known_extensions": False}
         is_sparing = _scratch.folder() is not None
-        settings |= (
-            {"memory_limit": f"{_SPARING_MEGABYTES + 200 * (os.cpu_count() or 1)}MB"}
-            if is_sparing
-            else {}
-        )
         self.connection = duckdb.connect(
             folder / "tables" if is_sparing else ":memory:", config=settings
         )
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        if is_sparing:
+            ((threads,),) = self.rows("SELECT current_setting('threads')")
+            self.rows(f"SET memory_limit = '{_SPARING_MEGABYTES + 200 * int(threads)}MB'")
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         return self.connection.execute(query, values).fetchall()
