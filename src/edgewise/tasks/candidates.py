@@ -41,30 +41,31 @@ def _network(
 
 def _for_nodes(task: "Task", effort: str) -> Efforts:
     """Bags of words want much dropout. A few dense columns want little, and batch norm."""
-    rate, norm, other = (0.5, "layer", "batch") if _is_wide(task) else (0.2, "batch", "layer")
+    rate, norm = (0.5, "layer") if _is_wide(task) else (0.2, "batch")
     # Few labels are soon learnt by heart.
     decay = min(max(0.05, 400 / len(task.prepared.split["train"])), 2)
 
-    def network(*shape: Any, words: float = 0.5, **options: Any) -> Recipe:
+    def network(*shape: Any, words: float = 0.3, **options: Any) -> Recipe:
         recipe = _network(*shape, input_dropout=words * _is_wide(task), **options)
-        return replace(recipe, weight_decay=decay, epochs=300 if effort == "high" else 160)
+        least, epochs = 0.5 * (recipe.model["norm"] == "batch"), 400 if effort == "high" else 200
+        return replace(recipe, weight_decay=max(decay, least), epochs=epochs, patience=epochs // 2)
 
     return {
         "low": [
-            network("none", 2, 64, rate, norm),
-            network("mean", 3, 64, rate, norm),
+            network("none", 2, 64, rate, norm, words=0.5),
+            network("mean", 3, 64, rate, "batch"),
             network("mean", 2, 64, rate, norm, "labels"),
         ],
         "normal": [
-            network("gcn", 2, 64, rate, other, words=0.7),
+            network("gcn", 2, 64, rate, "layer", words=0.7),
             network("none", 1, 64, rate, norm, words=0.7, smoothing=8),
             network("gat", 2, 64, rate, "batch", "labels"),
         ],
         "high": [
-            network("mean", 6, 64, 0.2, "batch"),
-            network("mean", 2, 256, 0.5, "layer", words=0.7),
-            network("gcn", 3, 128, 0.5, "batch", "labels", words=0.7),
-            network("gat", 3, 128, rate, "batch"),
+            network("mean", 6, 64, 0.3, "batch"),
+            network("mean", 2, 128, 0.6, "layer", words=0.6),
+            network("mean", 3, 64, 0.5, "batch", "labels", words=0.2),
+            network("gcn", 3, 128, 0.5, "batch", words=0.5),
             network("sum", 4, 64, 0.2, "batch", feed_forward=True),
         ],
     }
