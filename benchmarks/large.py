@@ -21,7 +21,7 @@ CLASSES, FEATURES, EDGES_A_NODE = 10, 100, 20
 def generate(folder, nodes):
     """A class is a number mod 10. Half of the edges stay in one, and degrees are skewed."""
     features = ", ".join(
-        f"(random() + 0.2 * (range % {CLASSES} = {n})::INT)::FLOAT AS x{n}" for n in range(FEATURES)
+        f"(random() + 0.6 * (range % {CLASSES} = {n})::INT)::FLOAT AS x{n}" for n in range(FEATURES)
     )
     label = f"CASE WHEN hash(range) % 100 = 0 THEN range % {CLASSES} END"
     source, other = f"(range % {nodes})", f"floor({nodes // CLASSES} * random() ** 2)::INT"
@@ -68,7 +68,7 @@ def main():
             size = sum(file.stat().st_size for file in store.iterdir()) / 1e9
             accuracy = json.loads((folder / "run/metrics.json").read_text())["test"]["accuracy"]
             cells = f"{nodes:,}", f"{EDGES_A_NODE * nodes:,}", prepared, trained
-            print("", *cells, f"{size:.1f} GB", f"{accuracy:.1%}", "", sep=" | ", flush=True)
+            print("|", " | ".join([*cells, f"{size:.1f} GB", f"{accuracy:.1%}"]), "|", flush=True)
 
 
 main()
