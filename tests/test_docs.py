@@ -8,7 +8,14 @@ from tests.helpers import ROOT, run_python
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/own-layer.md", "docs/command-line.md"]
+    "page",
+    [
+        "README.md",
+        "docs/guide.md",
+        "docs/own-layer.md",
+        "docs/command-line.md",
+        "docs/large-graphs.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -34,6 +34,7 @@ def graph_sides(data, name, seed, folder):
         return ours(folder, seed, "^probability_", *files, *options)[split == "test"]
 
     sides = {"edgewise": run, "edgewise high": partial(run, "--effort", "high")}
+    sides["edgewise sampled"] = partial(run, "--sample")
     for model in ["GCN", "GraphSAGE", "GAT"] if x.shape[1] else []:
         sides[f"PyG {model}"] = partial(peers.pyg, model, x, pairs, labels, split, seed)
     return sides, partial(peers.node_score, labels[split == "test"])

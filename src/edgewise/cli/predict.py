@@ -24,6 +24,14 @@ def predict(
         int | None,
         Option(metavar="N", help="For links: how many to list a node.", show_default="10"),
     ] = None,
+    sample: Annotated[
+        bool | None,
+        Option(
+            "--sample/--no-sample",
+            help="Compute layer by layer, or at once.",
+            show_default="by memory",
+        ),
+    ] = None,
     device: Annotated[
         str | None, Option(metavar="NAME", help="cpu, cuda, ...", show_default="a GPU if any")
     ] = None,
@@ -40,7 +48,7 @@ def predict(
     text_options = {
         name: inputs[name] for name in ("header", "decimal", "encoding") if name in inputs
     }
-    predictions = predictor.predict(data, pairs=pairs, top=top, **text_options)
+    predictions = predictor.predict(data, pairs=pairs, top=top, sample=sample, **text_options)
     # Earlier predictions can be made again, unlike whatever else a file may hold.
     if out.exists() and not overwrite and not predictions.are_like(out):
         raise ValueError(

@@ -87,7 +87,11 @@ class Predictions(dict[str, np.ndarray]):
         columns = ", ".join(f"c{place} AS {name}" for place, name in enumerate(names))
         with database(Options()) as opened:
             opened.connection.register(
-                "given", {f"c{n}": np.ascontiguousarray(v) for n, v in enumerate(self.values())}
+                "given",
+                {
+                    f"c{n}": np.ascontiguousarray(v, object if v.dtype.kind == "U" else None)
+                    for n, v in enumerate(self.values())
+                },
             )
             opened.rows(
                 f"COPY (SELECT {columns} FROM given) TO ? (FORMAT parquet)", str(path.absolute())

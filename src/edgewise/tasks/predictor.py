@@ -151,6 +151,7 @@ class Predictor:
         """Each model's, for all rows. On the training data, they may be known already."""
         trained, outcome = self.trained, self._outcome
         if outcome is not None and feed is outcome.task.feed and numbers == trained.chosen:
+            self._models(numbers)  # which sets them to evaluate
             return [trial.problem.runner.everything() for trial in outcome.choice.chosen]
         encoders = (m.encoder if trained.per == "edge" else m for m in self._models(numbers))
         return [

@@ -3,6 +3,7 @@
 All workers must call the ones that exchange anything equally often, and in the same order.
 """
 
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from edgewise import _scratch
 from edgewise.data.neighbor_loader import rows_of, start_reading
 
 T = TypeVar("T")
+_groups = itertools.count()
 
 
 @contextmanager
@@ -24,7 +26,7 @@ def joined() -> Iterator[None]:
     if is_ours:
         # torchrun's store outlives a restart, and still holds the dead workers' addresses.
         store, number, size = next(distributed.rendezvous("env://"))
-        attempt = distributed.PrefixStore(f"attempt {restarts()}", store)
+        attempt = distributed.PrefixStore(f"attempt {restarts()}, group {next(_groups)}", store)
         distributed.init_process_group(
             store=attempt, rank=number, world_size=size, backend=_backends()
         )
