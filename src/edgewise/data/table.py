@@ -1,6 +1,8 @@
 """Columns as they were read, before anything is made of them."""
 
+import itertools
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -52,8 +54,8 @@ class Column:
 
     @staticmethod
     def of_text(cells: Iterable[str | None], decimal: str | None = None) -> "Column":
-        places: dict[str | None, int] = {None: -1, "": -1}
-        codes = np.fromiter((places.setdefault(cell, len(places) - 2) for cell in cells), np.int32)
+        places: dict[str | None, int] = defaultdict(itertools.count().__next__, {None: -1, "": -1})
+        codes = np.fromiter(map(places.__getitem__, cells), np.int32)
         return Column(None, np.array([*places][2:], object), codes, decimal=decimal)
 
     @property

@@ -86,7 +86,8 @@ class NeighborSampler:
         """
         count = self.adjacency.num_nodes
         asked = checked_indices("nodes", nodes, count).cpu().long()
-        check_distinct("nodes", asked)
+        if (np.diff(np.sort(asked.numpy())) == 0).any():  # which is quicker than torch's way
+            check_distinct("nodes", asked)
         hidden = np.empty(0, np.int64) if hide is None else self._positions_between(hide)
         entropy = [self.seed % 2**64, (self.new_draw() if draw is None else draw) % 2**64]
         keys = np.random.SeedSequence(entropy).generate_state(len(self.fanouts), np.uint64) >> 1
@@ -97,9 +98,10 @@ class NeighborSampler:
         starts, degrees, _ = self._spans(targets, hidden)
         for fanout, key in zip(self.fanouts, keys.tolist(), strict=True):
             counts = degrees if fanout < 0 else np.minimum(degrees, fanout)
-            offsets = np.append(0, counts.cumsum())
+            offsets = np.zeros(len(counts) + 1, np.int64)
+            counts.cumsum(out=offsets[1:])
             checked_count("the number of sampled edges", int(offsets[-1]))
-            positions = sampling.draw(targets, starts, degrees, offsets, key)
+            positions, receivers = sampling.draw(targets, starts, degrees, offsets, key)
             if len(hidden):
                 positions += np.searchsorted(hidden - np.arange(len(hidden)), positions, "right")
             senders, ids = sampling.look_up_edges(positions, *self.adjacency[1:3])
@@ -107,10 +109,11 @@ class NeighborSampler:
             starts, degrees, lacks_loop = self._spans(targets, hidden)
             weighted = self._weighted_degree(targets, degrees, hidden)
             parent = _Parent(torch.from_numpy(degrees), torch.from_numpy(lacks_loop), weighted)
-            blocks.append(_block(senders, offsets, counts, parent))
+            blocks.append(_block(senders, receivers, offsets, counts, parent))
             blocks[-1]._parent_nodes = torch.from_numpy(targets)
             blocks[-1]._parent_edges = None if ids is None else torch.from_numpy(ids)
-        return Sample(torch.from_numpy(targets), blocks[::-1]).to(self._device)
+        sample = Sample(torch.from_numpy(targets), blocks[::-1])
+        return sample if self._device.type == "cpu" else sample.to(self._device)
 
     def _spans(self, nodes: np.ndarray, hidden: np.ndarray) -> list[np.ndarray]:
         """`look_up_nodes`, as if the hidden edges were cut out."""
@@ -144,15 +147,21 @@ class NeighborSampler:
         ends = ends[ends[:, 0] != ends[:, 1]]
         nodes = np.unique(ends)
         starts, degrees, _ = self._spans(nodes, nodes[:0])
-        positions = sampling.draw(nodes, starts, degrees, np.append(0, degrees.cumsum()), 0)
-        keys = nodes.repeat(degrees) * count + self.adjacency.columns[positions]
+        positions, rows = sampling.draw(nodes, starts, degrees, np.append(0, degrees.cumsum()), 0)
+        keys = nodes[rows] * count + self.adjacency.columns[positions]
         return positions[np.isin(keys, np.append(ends @ [count, 1], ends @ [1, count]))]
 
 
-def _block(senders: np.ndarray, offsets: np.ndarray, counts: np.ndarray, parent: _Parent) -> Graph:
+def _block(
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+    parent: _Parent,
+) -> Graph:
     """Its edges are in order of their targets, so they are their own CSR."""
     source = torch.from_numpy(senders)
-    target = torch.from_numpy(sampling.owners(offsets))
+    target = torch.from_numpy(receivers)
     block = Graph.__new__(Graph)._connect(source, target, len(parent.degree), len(counts))
     edge_ids = torch.from_numpy(np.arange(len(senders), dtype=np.int32))
     block._edges.adopt(Csr(torch.from_numpy(offsets), source, edge_ids), torch.from_numpy(counts))

@@ -19,7 +19,7 @@ from edgewise.ops.checks import (
 from edgewise.ops.reductions import reduce_over
 from edgewise.ops.sparse import Features, SparseFeatures, as_sparse, is_sparse
 
-_LARGE = 1 << 22  # values, from which fresh memory costs torch more than the arithmetic
+_LARGE = 1 << 20  # values, from which fresh memory costs torch more than the arithmetic
 
 
 def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:

@@ -17,9 +17,8 @@ def _run(kernel: Callable[..., Any], *arguments: Any) -> Any:
     return compiled(kernel, tuple(map(kind_of, arguments)))(*arguments)
 
 
-def _run_in_parts(kernel: Callable[..., None], rows: int, work: int, *arguments: Any) -> None:
-    bounds = np.array(split_evenly(rows, work), np.int64)
-    compiled_in_parts(kernel, tuple(map(kind_of, arguments)))(bounds, arguments)
+def _run_in_parts(kernel: Callable[..., None], bounds: list[int], *arguments: Any) -> None:
+    compiled_in_parts(kernel, tuple(map(kind_of, arguments)))(np.array(bounds, np.int64), arguments)
 
 
 @inlined
@@ -42,23 +41,24 @@ def _below(bound, state):
             return np.int64(product >> _HALF), state
 
 
-def _draw(part, first, last, nodes, starts, degrees, offsets, key, positions):
+def _draw(part, first, last, nodes, starts, degrees, offsets, key, positions, rows):
     for row in range(first, last):
         start, degree, out = starts[row], degrees[row], offsets[row]
         count = offsets[row + 1] - out
+        for nth in range(count):
+            positions[np.uint64(out + nth)], rows[np.uint64(out + nth)] = start + nth, row
+        if count == degree:
+            continue
         # A node's draw depends on nothing but the key, so no split of the work can change it.
         state = _mixed(np.uint64(key) + _GOLDEN * np.uint64(nodes[row]))
-        if count == degree:
-            for nth in range(count):
-                positions[out + nth] = start + nth
-        elif count * count < 32 * degree:  # Floyd's method, in count² steps
+        if count * count < 32 * degree:  # Floyd's method, in count² steps
             for nth in range(count):
                 newest = degree - count + nth
                 pick, state = _below(newest + 1, state)
                 is_taken = False
                 for earlier in range(out, out + nth):
                     is_taken |= positions[np.uint64(earlier)] == start + pick
-                positions[out + nth] = start + (newest if is_taken else pick)
+                positions[np.uint64(out + nth)] = start + (newest if is_taken else pick)
         else:  # each in turn, with the odds of what is still needed
             for nth in range(degree):
                 pick, state = _below(degree - nth, state)
@@ -69,12 +69,15 @@ def _draw(part, first, last, nodes, starts, degrees, offsets, key, positions):
 
 def draw(
     nodes: np.ndarray, starts: np.ndarray, degrees: np.ndarray, offsets: np.ndarray, key: int
-) -> np.ndarray:
-    """For each node, as many different positions from its start as `offsets` has room for."""
-    positions = np.empty(offsets[-1], np.int64)
-    work = 16 * (1 + len(positions) // max(1, len(nodes)))
-    _run_in_parts(_draw, len(nodes), work, nodes, starts, degrees, offsets, key, positions)
-    return positions
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, as many different positions from its start as `offsets` has room for.
+
+    Also each position's place in `nodes`.
+    """
+    found = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.int32)
+    cuts = np.searchsorted(offsets, split_evenly(int(offsets[-1]), 16)[1:-1]).tolist()
+    _run_in_parts(_draw, [0, *cuts, len(nodes)], nodes, starts, degrees, offsets, key, *found)
+    return found
 
 
 @inlined
@@ -98,7 +101,13 @@ def look_up_edges(
     senders = np.empty(len(positions), np.int32)
     ids = None if edge_ids is None else np.empty(len(positions), np.int64)
     _run_in_parts(
-        _look_up_edges, len(positions), 8, positions, np.asarray(columns), edge_ids, senders, ids
+        _look_up_edges,
+        split_evenly(len(positions), 8),
+        positions,
+        np.asarray(columns),
+        edge_ids,
+        senders,
+        ids,
     )
     return senders, ids
 
@@ -118,7 +127,7 @@ def look_up_nodes(
 ) -> list[np.ndarray]:
     """Where their edges start, how many there are, and whether none is a loop."""
     found = [np.empty(len(nodes), kind) for kind in (np.int64, np.int64, bool)]
-    _run_in_parts(_look_up_nodes, len(nodes), 8, nodes, offsets, lacks_loop, *found)
+    _run_in_parts(_look_up_nodes, split_evenly(len(nodes), 8), nodes, offsets, lacks_loop, *found)
     return found
 
 
@@ -151,19 +160,6 @@ def number(senders: np.ndarray, targets: np.ndarray, zeros: np.ndarray) -> np.nd
     nodes = np.empty(len(targets) + min(len(senders), len(zeros)) + 1, np.int64)
     nodes[: len(targets)] = targets
     return nodes[: _run(_number, senders, nodes, len(targets), zeros)]
-
-
-def _owners(offsets, rows):
-    for row in range(len(offsets) - 1):
-        for position in range(offsets[row], offsets[row + 1]):
-            rows[np.uint64(position)] = row
-
-
-def owners(offsets: np.ndarray) -> np.ndarray:
-    """The row of each position."""
-    rows = np.empty(offsets[-1], np.int32)
-    _run(_owners, offsets, rows)
-    return rows
 
 
 def _file(source, target, first_id, low, high, cursors, columns, edge_ids):

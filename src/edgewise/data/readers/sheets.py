@@ -179,16 +179,16 @@ class Sheet:
     def _in_parts(self, *cells: str, weight: int = 1) -> Iterator[list[Any]]:
         return self.database.in_parts(self.table, self.rows, *cells, weight=weight)
 
-    def fetch(self, *without: str | None) -> Table:
+    def fetch(self, *without: str | None, has_targets: bool = True) -> Table:
         """The columns, but for these and for unnamed row numbers."""
         names = [name for name in self.names if name and name not in without]
         columns: dict[str, Column] = {}
         step = max(1, min(256, _CELLS_AT_ONCE // max(1, self.rows)))
         for start in range(0, len(names), step):
-            columns |= self._columns(names[start : start + step])
+            columns |= self._columns(names[start : start + step], has_targets)
         return Table(self.name, self.rows, columns, self.lines)
 
-    def _columns(self, names: list[str]) -> dict[str, Column]:
+    def _columns(self, names: list[str], has_targets: bool) -> dict[str, Column]:
         cells = ", ".join(self._typed(name)[0] + "::VARCHAR" for name in names)
         head = self.database.rows(f"SELECT {cells} FROM {self.table} LIMIT 20")
         # Floats of 32 bits lose nothing, and take half the room.
@@ -212,7 +212,11 @@ class Sheet:
                 columns[name] = replace(self._text(name), kind="category")
             elif has_text[place] or not has_number[place]:
                 columns[name] = self._text(name)
-            elif kind == "VARCHAR" and _may_name_classes(numbers, [row[place] for row in head]):
+            elif (
+                has_targets
+                and kind == "VARCHAR"
+                and _may_name_classes(numbers, [row[place] for row in head])
+            ):
                 columns[name] = replace(self._text(name), numbers=numbers)
             else:
                 columns[name] = Column(numbers, decimal=self.decimal)

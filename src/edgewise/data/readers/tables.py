@@ -137,7 +137,9 @@ def _joined(opened: Database, nodes: Key | None, sheet: Sheet, graphs: Sheet | N
     pairs = joins.places(scoped, [source, target], "--id")
     _refuse_totals(nodes, pairs)
 
-    edges = sheet.fetch(source.name, target.name, source.graph, *filter(_is_edge_id, sheet.names))
+    edges = sheet.fetch(
+        source.name, target.name, source.graph, *filter(_is_edge_id, sheet.names), has_targets=False
+    )
     if [*edges][:1] == ["column3"] and edges.columns["column3"].numbers is not None:
         options = replace(options, earlier={**options.earlier, "weight": "column3"})
     weight = options.column("weight", [*edges], sheet.name)
