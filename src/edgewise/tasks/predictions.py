@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from edgewise.data.graph_data import Ids
+from edgewise.data.readers.database import database
 from edgewise.data.readers.roles import Options
-from edgewise.data.readers.sheets import database
 from edgewise.data.targets import Target
 from edgewise.tasks.storage import put_in_place, staging
 

@@ -11,9 +11,9 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 
 from edgewise.data.graph_data import Data, check_node_count
+from edgewise.data.readers.database import table_of
 from edgewise.data.readers.files import File
 from edgewise.data.readers.roles import Options
-from edgewise.data.readers.sheets import table_of
 from edgewise.data.table import Column, Table
 
 

@@ -6,22 +6,22 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgewise.data.chemistry import Molecules, rdkit
 from edgewise.data.graph_data import Data, Ids
+from edgewise.data.readers.database import Database, database, table_of
 from edgewise.data.readers.dialect import Rows, shows_header
 from edgewise.data.readers.files import File, existing
 from edgewise.data.readers.roles import Options, is_usual
-from edgewise.data.readers.sheets import Sheet, database, table_of
+from edgewise.data.readers.sheets import Sheet
 from edgewise.data.table import Table, quoted
 
 MOST_ATOMS = 2000
 _SHOWN = 20
-_LIKE_SMILES = re.compile(r"(\[\S*?\]|Cl|Br|[BCNOPSFIcnosp\d()=#./\\%-])+")
+_LIKE_SMILES = re.compile(r"(\[[^][\s]*\]|Cl|Br|[BCNOPSFIcnosp\d()=#./\\%-])+")
 
 
 def _parse(smiles: Any) -> Any:
@@ -42,30 +42,31 @@ def _within_limit(molecule: Any) -> Any:
 
 def read_molecules(source: Any, options: Options) -> Data:
     with rdkit().rdBase.BlockLogs():
-        if isinstance(source, str) and not os.path.exists(source) and _parse(source):  # noqa: PTH110 (Path raises for a long name)
-            source = [source]
-        if isinstance(source, str) and _LIKE_SMILES.fullmatch(source) and not Path(source).exists():
-            raise ValueError(f"{source!r} is not a file, and does not parse as SMILES")
-        if isinstance(source, str | PathLike):
-            source = existing(source)
-        if isinstance(source, File) and source.suffix in (".sdf", ".sd", ".mol"):
+        source = _resolved(source)
+        if isinstance(source, list):
+            source, options = {"smiles": source}, Options()
+        elif isinstance(source, File) and source.suffix in (".sdf", ".sd", ".mol"):
             return _read_sdf(source, options)
-        if not isinstance(source, File) and (
-            isinstance(source, Sequence) or getattr(source, "ndim", 2) == 1
-        ):
-            source, options = {"smiles": list(source)}, Options()
         with database(options) as opened:
-            if (
-                isinstance(source, File)
-                and source.suffix == ".smi"
-                and not any(map(is_usual, (listed := _named_lines(source))["smiles"][:1]))
-            ):
-                lines = [number for number, _ in source.lines()]
-                sheet = opened.load(
-                    listed if any(listed["id"]) else {"smiles": listed["smiles"]}, source.name
-                )
-                return _read_table(replace(sheet, lines=lines), options)
-            return _read_table(opened.load(source, "molecules", _is_header), options)
+            is_smi = isinstance(source, File) and source.suffix == ".smi"
+            sheet = (is_smi and _smi_sheet(opened, source)) or opened.load(
+                source, "molecules", _is_header
+            )
+            return _read_table(sheet, options)
+
+
+def _resolved(source: Any) -> Any:
+    """A file, a list of SMILES, or a table."""
+    # Unlike Path, os.path takes a name that is too long for a file.
+    if isinstance(source, str) and not os.path.exists(source):  # noqa: PTH110
+        if _parse(source):
+            return [source]
+        if _LIKE_SMILES.fullmatch(source):
+            raise ValueError(f"{source!r} is not a file, and does not parse as SMILES")
+    if isinstance(source, str | PathLike):
+        return existing(source)
+    is_list = isinstance(source, Sequence) or getattr(source, "ndim", 2) == 1
+    return list(source) if is_list and not isinstance(source, File) else source
 
 
 def _is_header(rows: Rows) -> bool:
@@ -76,10 +77,16 @@ def _is_header(rows: Rows) -> bool:
     return shows_header(rows) is not False
 
 
-def _named_lines(file: File) -> dict[str, list[str]]:
-    """A .smi file has a SMILES on each line, and then a name that may hold spaces."""
-    cells = [[*line.split(maxsplit=1), ""] for _, line in file.lines()]
-    return {"id": [row[1] for row in cells], "smiles": [row[0] for row in cells]}
+def _smi_sheet(opened: Database, file: File) -> Sheet | None:
+    """A SMILES on each line, and then a name that may hold spaces. None if there is a header."""
+    lines = dict(file.lines())
+    rows = [[*line.split(maxsplit=1), ""] for line in lines.values()]
+    if not rows or is_usual(rows[0][0]):
+        return None
+    names = {"id": [row[1] for row in rows]} if any(row[1] for row in rows) else {}
+    return replace(
+        opened.load(names | {"smiles": [row[0] for row in rows]}, file.name), lines=[*lines]
+    )
 
 
 def _smiles_column(sheet: Sheet, options: Options) -> str:

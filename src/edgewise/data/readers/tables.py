@@ -1,6 +1,5 @@
 """Node, edge and graph tables, joined by their ids."""
 
-import operator
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,68 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from edgewise.data import spelling
 from edgewise.data.graph_data import Data, Ids
 from edgewise.data.readers import joins
-from edgewise.data.readers.dialect import Rows, shows_header
+from edgewise.data.readers.database import Database, database
+from edgewise.data.readers.headers import is_edge_header, is_node_header
 from edgewise.data.readers.joins import Key
 from edgewise.data.readers.roles import Options, is_usual
-from edgewise.data.readers.sheets import Database, Sheet, database
+from edgewise.data.readers.sheets import Sheet
 from edgewise.data.table import Table, quoted
-
-# Names such as node_1 and node_2, or user_a and user_b.
-_TWIN_NAMES = re.compile(r"(node|id|user|vertex|protein|gene)(\w*?)(1\n\1\2[2]|a\n\1\2b)", re.I)
 
 
 def read_tables(nodes: Any, edges: Any, graphs: Any, options: Options) -> Data:
     with database(options) as opened:
         node_sheet = (
-            None
-            if nodes is None
-            else opened.load(nodes, "nodes", partial(_is_node_header, options))
+            None if nodes is None else opened.load(nodes, "nodes", partial(is_node_header, options))
         )
         node_key = None if node_sheet is None else _node_key(node_sheet, options)
-        edge_sheet = opened.load(edges, "edges", partial(_is_edge_header, node_key, options))
+        edge_sheet = opened.load(edges, "edges", partial(is_edge_header, node_key, options))
         graph_sheet = (
             None
             if graphs is None
-            else opened.load(graphs, "graphs", partial(_is_node_header, options))
+            else opened.load(graphs, "graphs", partial(is_node_header, options))
         )
         data = _joined(opened, node_key, edge_sheet, graph_sheet)
         sheets = filter(None, [node_sheet, edge_sheet, graph_sheet])
         return replace(data, notes=(*(n for sheet in sheets for n in sheet.notes), *data.notes))
-
-
-def _is_node_header(options: Options, rows: Rows) -> bool:
-    """Numbers can be names, as in a frame's 0, 1, 2, but then none is there twice."""
-    first, shown = rows[0], shows_header(rows)
-    if shown is None and not any(map(spelling.is_number, first)):
-        recurs = any(row != first and any(map(operator.eq, row, first)) for row in rows[1:])
-        return not recurs and not (options.header is False and len(first) == 1)
-    counts_up = any(first[n : n + 3] == ["0", "1", "2"] for n in (0, 1))
-    return shown is not False or (counts_up and len(set(first)) == len(first))
-
-
-def _is_edge_header(nodes: Key | None, options: Options, rows: Rows) -> bool:
-    first, ends = rows[0], rows[0][:2]
-    if options.header is False:
-        return False
-    if sum(map(is_usual, first)) > 1 or not first[0]:
-        return True
-    if nodes is not None:
-        return not any(joins.holds(nodes, end) or spelling.is_number(end) for end in ends)
-    if any(set(ends) & set(row[:2]) for row in rows[1:] if row != first):
-        return False
-    shown = True if _TWIN_NAMES.fullmatch("\n".join(ends)) else shows_header(rows)
-    shapes = [re.sub(r"\d+", "0", "\n".join(row[:2])) for row in rows]
-    if "0" in shapes[0] and shapes[0] in shapes[1:] and not shown:
-        return False
-    if shown is None or (shown and shapes[0] in shapes[1:] and first not in rows[1:]):
-        raise ValueError(
-            f"the edges start with the row {quoted(first)}, which may be a header or an edge; "
-            "pass --header or --no-header"
-        )
-    return shown
 
 
 def _first_free(sheet: Sheet, taken: Sequence[str | None], what: str) -> str:
@@ -212,7 +174,7 @@ def with_graph_table(data: Data, source: Any, options: Options) -> Data:
         raise ValueError(f"--graphs needs many graphs, and {data.name!r} is one")
     name, ids = next(iter(data.ids("graph").items()))
     with database(options) as opened:
-        sheet = opened.load(source, "graphs", partial(_is_node_header, options))
+        sheet = opened.load(source, "graphs", partial(is_node_header, options))
         own = Key(opened.load({name: ids}, data.name), name)
         names = [options.named["graph_id"]] if "graph_id" in options.named else sheet.names[:100]
         is_named = ids.dtype.kind in "OU" and all(ids)
@@ -248,6 +210,6 @@ def read_pairs(data: Data, source: Any, options: Options) -> tuple[np.ndarray, I
     name, ids = [*data.ids("node").items()][-1]
     with database(options) as opened:
         nodes = Key(opened.load({name: ids}, data.name), name)
-        sheet = opened.load(source, "pairs", partial(_is_edge_header, nodes, options))
+        sheet = opened.load(source, "pairs", partial(is_edge_header, nodes, options))
         keys = _edge_keys(sheet, options, nodes)
         return joins.places(nodes, keys, None), {k.name: sheet.as_given(k.name) for k in keys}
