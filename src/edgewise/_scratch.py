@@ -1,7 +1,7 @@
 """Arrays that live in memory, or in nameless files where memory is to be spared."""
 
 import math
-import shutil
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -37,10 +37,14 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile(dir=folder()) as file:
         # A mapped page that finds the disk full would end the process without a word.
-        place = folder() or Path(tempfile.gettempdir())
-        if shutil.disk_usage(place).free < size:
-            raise OSError(f"{str(place)!r} lacks room for {size / 1e9:.1f} GB of scratch data")
-        file.truncate(size)
+        if hasattr(os, "posix_fallocate"):
+            try:
+                os.posix_fallocate(file.fileno(), 0, size)
+            except OSError as error:
+                place = str(folder() or tempfile.gettempdir())
+                raise OSError(
+                    f"{place!r} has no room for {size / 1e9:.1f} GB of scratch data"
+                ) from error
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 

@@ -118,5 +118,6 @@ def test_only_a_store_is_replaced_and_only_on_request(tmp_path):
     with pytest.raises(ValueError, match="already holds a store"):
         ew.prepare(edges=EDGES, out=tmp_path / "s")
     assert ew.prepare(edges=EDGES, out=tmp_path / "s", overwrite=True).nodes.rows == 150
+    (tmp_path / "s").rename(tmp_path / "2023")
     with pytest.raises(ValueError, match="other things than a store"):
         ew.prepare("karate", out=tmp_path, overwrite=True)

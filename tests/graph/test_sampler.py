@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -164,7 +165,9 @@ def test_sorting_pairs_piece_by_piece_files_every_edge(monkeypatch, reverse):
     assert lacks_loop.tolist() == [[n, n] not in pairs for n in range(22)]
 
 
-@pytest.mark.parametrize("layout", [lambda x: x, torch.Tensor.numpy, torch.Tensor.to_sparse])
+@pytest.mark.parametrize(
+    "layout", [lambda x: x, torch.Tensor.numpy, torch.Tensor.to_sparse, scipy.sparse.coo_array]
+)
 def test_the_loader_gives_each_node_once_with_its_rows(layout):
     x, nodes = torch.randn(40, 3), range(5, 30)
     loader = ew.NeighborLoader(

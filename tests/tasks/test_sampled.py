@@ -1,5 +1,6 @@
 """Training on samples, and exact inference layer by layer."""
 
+import networkx
 import numpy as np
 import pandas
 import pytest
@@ -78,23 +79,28 @@ def test_pairs_are_learnt_from_samples(task):
     assert_exact(predictor, data, **{"pairs": EDGES[:50]} if task == "links" else {})
 
 
-def test_the_links_of_a_batch_are_not_in_its_sample(monkeypatch):
-    def watched(self, nodes, *, hide=None, draw=None):
-        found = sample(self, nodes, hide=hide, draw=draw)
-        if hide is not None:
-            hidden.append({frozenset(pair) for pair in hide.tolist()})
-            for block in found.blocks:
-                ends = (
-                    block.parent_nodes[block.source].tolist(),
-                    block.parent_nodes[block.target].tolist(),
-                )
-                assert not hidden[-1] & set(map(frozenset, zip(*ends, strict=True)))
-        return found
+def test_a_sampled_search_finds_links_without_features():
+    data = ew.read(edges=communities(400)[1])
+    assert fit(data, task="links", sample=True, epochs=60).metrics["test"]["roc_auc"] > 0.7
 
-    sample, hidden = ew.NeighborSampler.sample, []
-    monkeypatch.setattr(ew.NeighborSampler, "sample", watched)
-    fit(ew.read(edges=EDGES), task="links", model="sage", fanouts=[-1, -1], batch_size=64, epochs=1)
-    assert len(hidden) > 5 and min(map(len, hidden)) > 40
+
+def test_the_links_of_a_batch_are_not_in_its_sample():
+    """On a random graph, only a link that showed through could be learnt."""
+    data = ew.read(networkx.gnm_random_graph(600, 3000, seed=0))
+    predictor = fit(data, task="links", model="sage", fanouts=[-1, -1], epochs=30)
+    assert predictor._outcome.choice.chosen[0].history[-1].training_loss > 0.55
+    for feed, (examples, *_) in predictor._outcome.task.views:
+        (block,) = feed.sampler(True, [-1]).sample(range(600)).blocks
+        heard = set(zip(block.source.tolist(), block.target.tolist(), strict=True))
+        assert heard and not heard & set(map(tuple, examples.pairs.tolist()))
+
+
+def test_a_few_training_rows_make_no_batch_of_one():
+    split = {"train": range(5), "validation": range(20, 50)}
+    metrics = fit(
+        ew.read(nodes=NODES, edges=EDGES), "team", fanouts=[3], batch_size=2, split=split, epochs=1
+    ).metrics
+    assert len(metrics["candidates"]) == 3
 
 
 @pytest.mark.parametrize(

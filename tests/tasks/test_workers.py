@@ -29,13 +29,17 @@ def test_two_workers_have_the_gradients_and_the_predictions_of_one(tmp_path):
             assert worker[name][2] == (held and held // 2)
 
 
+# As on two machines, the first worker does not count the other's death as a restart.
 KILLS_ONE_WORKER_ONCE = """
 import os, signal
 from edgewise.cli import main
 from edgewise.tasks import checkpoint, workers
 
+restarts = os.environ["TORCHELASTIC_RESTART_COUNT"]
+os.environ["TORCHELASTIC_RESTART_COUNT"] = restarts if os.environ["RANK"] == "1" else "0"
+
 def save_or_die(self):
-    if (workers.rank(), workers.restarts(), self._trials[0].epoch) == (1, 0, 3):
+    if (workers.rank(), restarts, self._trials[0].epoch) == (1, "0", 3):
         os.kill(os.getpid(), signal.SIGKILL)
     save(self)
 

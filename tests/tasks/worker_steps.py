@@ -42,7 +42,7 @@ def runs():
     yield "search", graph, "team", {"fanouts": [3], "shard": True}
     yield "whole", graph, "team", {"model": "gcn", "sample": False}
     yield "graphs", many, "y", {"model": "gcn", "batch_size": 5}
-    yield "links", graph, None, sampled | {"task": "links", "batch_size": 333, "shard": True}
+    yield "links", graph, None, sampled | {"task": "links", "batch_size": 45, "shard": True}
     yield "embeddings", graph, None, {"task": "embeddings", "model": "gcn", "sample": False}
 
 

@@ -1,6 +1,7 @@
 """`edgewise train`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -111,7 +112,7 @@ def train(
         _parted(each, names) for each in (target, features, ignore, categorical)
     )
     with workers.joined():
-        folder = out or workers.by_first(lambda: default_folder(resume, workers.restarts() > 0))
+        folder = out or workers.by_first(partial(default_folder, resume, workers.is_restart()))
         try:
             ew.fit(
                 data, target, task=task, model=model, effort=effort,

@@ -26,7 +26,7 @@ class Inputs:
     def on(self, data: Data) -> "Inputs":
         """The same nodes with other edges."""
         other = Inputs(data, self.encoding)
-        vars(other).update(x=self.x, keys=self.keys)
+        vars(other).update(head=self.head, keys=self.keys)
         return other
 
     @cached_property

@@ -106,7 +106,11 @@ class NeighborLoader:
                     f"but has shape {tuple(table.shape)}"
                 )
         self._nodes = checked_indices("nodes", nodes, count).long().cpu()
-        self._x, self._y = x.to_sparse_csr() if getattr(x, "is_sparse", False) else x, y
+        if scipy.sparse.issparse(x):
+            x = sparse_tensor(scipy.sparse.csr_array(x, dtype=np.float32, copy=True))
+        elif getattr(x, "is_sparse", False):
+            x = x.to_sparse_csr()
+        self._x, self._y = x, y
         self.sampler, self.batch_size, self.shuffle = sampler, batch_size, shuffle
         self._generator = None if seed is None else torch.Generator().manual_seed(seed)
 

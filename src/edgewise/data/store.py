@@ -1,6 +1,7 @@
 """A graph on disk: store.json, which describes a `Data`, and a raw file for each of its arrays."""
 
 import json
+import re
 import shutil
 import tempfile
 import zlib
@@ -30,10 +31,9 @@ def write_store(path: Path, build: Callable[[], Data], overwrite: bool) -> Data:
     """The store appears by one rename, once it is whole."""
 
     def refuse_what_is_there() -> None:
-        names = [file.name for file in path.iterdir()] if path.is_dir() else []
-        if path.is_file() or not all(
-            name == MANIFEST or name.removesuffix(".bin").isdigit() for name in names
-        ):
+        names = list(path.iterdir()) if path.is_dir() else []
+        is_ours = (f.is_file() and re.fullmatch(r"store\.json|\d+\.bin", f.name) for f in names)
+        if path.is_file() or not all(is_ours) or (names and not is_store(path)):
             raise ValueError(f"{str(path)!r} holds other things than a store; choose another --out")
         if names and not overwrite:
             raise ValueError(

@@ -82,7 +82,10 @@ class Adjacency(NamedTuple):
         return Adjacency(offsets, columns, edge_ids, lacks_loop)
 
     def weighted_degree(self, weight: np.ndarray) -> np.ndarray:
-        assert self.edge_ids is not None
+        if self.edge_ids is None:
+            raise ValueError(
+                "weights need the edges' ids, which a store keeps only if they have columns"
+            )
         totals = np.zeros(self.num_nodes, np.promote_types(weight.dtype, np.float32))
         degrees = np.diff(self.offsets)
         for rows in _scratch.stretches(degrees, _scratch.STEP):

@@ -130,10 +130,9 @@ def searched(task: "Task", effort: str) -> list[Recipe]:
 
 
 def _suits_samples(recipe: Recipe) -> bool:
-    """A sample is a few hops deep, its sum is not the whole's, and signatures know hidden links."""
+    """A sample is a few hops deep, and its sum is not the whole's."""
     model = recipe.model
-    is_local = model["depth"] <= 3 and "smoothing" not in model and model["layer"] != "sum"
-    return is_local and not {"signatures", "neighbours"} <= set(recipe.extras)
+    return model["depth"] <= 3 and "smoothing" not in model and model["layer"] != "sum"
 
 
 def named(task: "Task", layer: str) -> Recipe:

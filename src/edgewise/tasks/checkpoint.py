@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -33,11 +34,15 @@ def packed(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -
 def _fingerprint(trials: Sequence[Trial], seed: int) -> str:
     prepared = trials[0].task.prepared
     settings = [seed, prepared.encoding.saved(), *(asdict(trial.recipe) for trial in trials)]
-    digest, head = hashlib.sha256(json.dumps(settings).encode()), prepared.inputs.head
-    features = [head.col_indices(), head.values()] if head.is_sparse_csr else [head]
-    for part in [prepared.inputs.data.pairs, prepared.truth, *prepared.split.values(), *features]:
-        digest.update(np.ascontiguousarray(part).data)
-    return digest.hexdigest()
+    arrays = [prepared.inputs.data.pairs, prepared.truth, *prepared.split.values()]
+    for table in prepared.encoding.tables(prepared.inputs.data).values():
+        for column in table.columns.values():
+            values = column.codes if column.numbers is None else column.numbers
+            arrays += [values] if isinstance(values, np.ndarray) else [values.data, values.indices]
+    sums = [
+        zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data) for array in arrays
+    ]
+    return hashlib.sha256(json.dumps([settings, sums]).encode()).hexdigest()
 
 
 def _read(path: Path | None) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from edgewise import _scratch, ops
-from edgewise.data import GraphLoader
+from edgewise.data import Data, GraphLoader
 from edgewise.data.inputs import Inputs
 from edgewise.data.neighbor_loader import rows_of
 from edgewise.graph import Graph
@@ -48,6 +48,12 @@ class Feed:
         if key not in self._made:
             self._made[key] = make()
         return self._made[key]
+
+    def on(self, data: Data, share: float) -> "Feed":
+        """The same nodes with a share of the edges."""
+        other = Feed(self.inputs.on(data), self.device, self.share * share)
+        other.x = self.x
+        return other
 
     @cached_property
     def x(self) -> Tensor:

@@ -122,12 +122,14 @@ def fit(
     )
     plan = SplitPlan(split, time, shares, folds, seed=seed)
     with workers.joined(), ExitStack() as stack:
-        resume = resume or workers.restarts() > 0
+        resume = workers.is_restart() or resume
         run = None if out is None else workers.by_first(lambda: RunFolder(out, overwrite, resume))
         if run is not None and workers.rank() == 0:
             stack.enter_context(run.claimed())
         predictor = job.run(plan, Checkpoint(run.checkpoint if run else None, resume))
-        if run is not None:
+        if workers.count() > 1:
+            predictor.report()  # now, while the others can still send their features
+        if run is not None and workers.rank() == 0:
             predictor.publish(run)
             job.say(f"Wrote the model, its predictions and report.html to {run.path}")
     return predictor

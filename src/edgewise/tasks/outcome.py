@@ -120,11 +120,9 @@ def task_name(per: str, kind: str) -> str:
 def verdict(metrics: dict[str, Any]) -> str | None:
     """Whether the graph helps."""
     baseline = next((each for each in metrics["candidates"] if each["name"] == NO_EDGES), None)
-    if baseline is None:
+    if baseline is None or len(metrics["candidates"]) == 1:
         return None
-    best = min(
-        (each["error"] for each in metrics["candidates"] if each is not baseline), default=np.inf
-    )
+    best = min(each["error"] for each in metrics["candidates"] if each is not baseline)
     if best >= baseline["error"]:
         return (
             "The edges did not help: no model that reads them beat the one without, on validation."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +44,8 @@ class Predictor:
     trained: Trained
     metrics: dict[str, Any]
     device: torch.device
-    _outcome: Outcome | None = field(default=None)
+    _outcome: Outcome | None = None
+    _report: str | None = None
 
     def __repr__(self) -> str:
         names = " and ".join(self.trained.recipes[n].name for n in self.trained.chosen)
@@ -68,6 +69,7 @@ class Predictor:
         )
 
     @torch.no_grad()
+    @workers.alone()
     def predict(
         self,
         data: Data | None = None,
@@ -208,21 +210,21 @@ class Predictor:
         """A run folder. After `ew.load`, it holds the model and the metrics only."""
         self.publish(RunFolder(folder, overwrite))
 
-    def publish(self, run: RunFolder) -> None:
-        """All workers compute, and the first writes."""
+    def report(self) -> str:
+        """The content of report.html."""
         from edgewise.tasks.report import render_report
 
-        outcome = self._outcome
-        results = outcome and (self.predict(), render_report(outcome, self.metrics))
-        if workers.rank():
-            return
+        self._report = self._report or render_report(self._fitted("report"), self.metrics)
+        return self._report
+
+    def publish(self, run: RunFolder) -> None:
         with run.publishing() as folder:
             self.trained.write(folder)
             write_metrics(folder, self.metrics)
-            if outcome and results:
-                results[0].save(folder / "predictions.csv")
-                outcome.split_table().save(folder / "split.csv")
-                (folder / "report.html").write_text(results[1], "utf-8")
+            if self._outcome is not None:
+                self.predict().save(folder / "predictions.csv")
+                self._outcome.split_table().save(folder / "split.csv")
+                (folder / "report.html").write_text(self.report(), "utf-8")
 
 
 def load(

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise import _scratch
+from edgewise.data import Data
 from edgewise.data.inputs import Inputs
 from edgewise.data.neighbor_loader import one_ahead
 from edgewise.graph.sampler import NeighborSampler
@@ -23,7 +24,6 @@ class Request(NamedTuple):
     nodes: Tensor
     tables: list[Rows]  # whose rows the first layer needs
     draw: int = 0
-    hide: Any = None
 
 
 class SampledFeed(Feed):
@@ -47,6 +47,11 @@ class SampledFeed(Feed):
             return Rows(self.inputs.features(workers.own_rows(self.count)), self.count, True)
         return Rows(self.inputs.x, self.count)
 
+    def on(self, data: Data, share: float) -> "SampledFeed":
+        other = SampledFeed(self.inputs.on(data), self.device, self.share * share)
+        other.rows = self.rows
+        return other
+
     def sampler(self, both_ways: bool, fanouts: Iterable[int]) -> NeighborSampler:
         def make() -> NeighborSampler:
             weight = self.inputs.weight
@@ -64,7 +69,7 @@ class SampledFeed(Feed):
         self.edge_dim(both_ways)  # so that the edges' features are made in this thread
 
         def prepare(request: Request) -> tuple[list[Edges], list[Callable[[], Tensor]]]:
-            nodes, blocks = sampler.sample(request.nodes, hide=request.hide, draw=request.draw)
+            nodes, blocks = sampler.sample(request.nodes, draw=request.draw)
             layers = [self.with_columns(block, block.parent_edges, is_doubled) for block in blocks]
             return layers, [table.start_fetching(nodes) for table in request.tables]
 

@@ -3,10 +3,12 @@
 All workers must call the ones that exchange anything equally often, and in the same order.
 """
 
-import itertools
 import os
+import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import torch
@@ -16,7 +18,8 @@ from edgewise import _scratch
 from edgewise.data.neighbor_loader import rows_of, start_reading
 
 T = TypeVar("T")
-_groups = itertools.count()
+_is_alone: ContextVar[bool] = ContextVar("is alone", default=False)
+_history = {"groups": 0, "rounds": 0}  # made by this process, and by the job as a whole
 
 
 @contextmanager
@@ -24,17 +27,51 @@ def joined() -> Iterator[None]:
     """Under torchrun, the process group. One that the caller has made is left as it is."""
     is_ours = int(os.environ.get("WORLD_SIZE", 1)) > 1 and count() == 1
     if is_ours:
-        # torchrun's store outlives a restart, and still holds the dead workers' addresses.
         store, number, size = next(distributed.rendezvous("env://"))
-        attempt = distributed.PrefixStore(f"attempt {restarts()}, group {next(_groups)}", store)
-        distributed.init_process_group(
-            store=attempt, rank=number, world_size=size, backend=_backends()
-        )
+        _history.update(groups=_history["groups"] + 1, rounds=_round(store, number, size))
+        fresh = distributed.PrefixStore(f"edgewise round {_history['rounds']}", store)
+        distributed.init_process_group(_backends(), store=fresh, rank=number, world_size=size)
     try:
         yield
     finally:
         if is_ours:
             distributed.destroy_process_group()
+
+
+def _round(store: Any, number: int, size: int) -> int:
+    """A number that all living workers agree on, and that no dead ones have used.
+
+    torchrun's store outlives a restart, with the dead workers' addresses in it. Its count of
+    restarts is no help, because each machine keeps its own.
+    """
+    if number:
+        store.set(f"edgewise asks {number}", token := secrets.token_hex())
+        current = int(store.get(f"edgewise answer {token}"))
+        store.set(f"edgewise knows {current} {number}", "")
+        return current
+    current, deadline = (
+        store.add("edgewise rounds", 1),
+        time.monotonic() + store.timeout.total_seconds(),
+    )
+    for other in range(1, size):
+        while not store.check([f"edgewise knows {current} {other}"]):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"worker {other} did not join")
+            store.set(
+                f"edgewise answer {store.get(f'edgewise asks {other}').decode()}", str(current)
+            )
+            time.sleep(0.01)
+    return current
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Meanwhile this process works by itself, whatever group it is in."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
 
 
 def _backends() -> str:
@@ -45,16 +82,15 @@ def _backends() -> str:
     )
 
 
-def restarts() -> int:
-    return int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0))
+def is_restart() -> bool:
+    """Whether torchrun has started any of the workers again."""
+    counted = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0))
+    return bool(most(counted + (_history["rounds"] > _history["groups"])))
 
 
 def count() -> int:
-    return (
-        distributed.get_world_size()
-        if distributed.is_available() and distributed.is_initialized()
-        else 1
-    )
+    has_group = distributed.is_available() and distributed.is_initialized()
+    return distributed.get_world_size() if has_group and not _is_alone.get() else 1
 
 
 def rank() -> int:

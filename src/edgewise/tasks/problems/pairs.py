@@ -1,8 +1,8 @@
 """Telling linked pairs from others: link prediction, and embeddings without labels."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import tee
 from typing import NamedTuple
 
 import numpy as np
@@ -37,13 +37,15 @@ class _Examples(NamedTuple):
         features = neighbours.of_pairs(pairs) if neighbours else torch.zeros(len(pairs), FEATURES)
         return _Examples(pairs, features, (torch.arange(len(pairs)) < len(linked)).float())
 
+    def take(self, rows: np.ndarray) -> "_Examples":
+        return _Examples(self.pairs[rows], self.features[rows], self.truth[rows])
+
     def own_part(self) -> tuple["_Examples", float]:
         """This worker's, and the weight of their loss."""
-        rows = workers.shares(torch.arange(len(self.pairs)))[workers.rank()]
-        weight = (
-            1 if len(rows) == len(self.pairs) else workers.count() * len(rows) / len(self.pairs)
-        )
-        return _Examples(self.pairs[rows.numpy()], self.features[rows], self.truth[rows]), weight
+        rows, count = workers.shares(torch.arange(len(self.pairs)))[workers.rank()], len(self.pairs)
+        return self.take(rows.numpy()), 1 if len(rows) == count else workers.count() * len(
+            rows
+        ) / count
 
     def compact(self) -> tuple[Tensor, "_Examples"]:
         """The nodes in these pairs, and the pairs as places among those."""
@@ -74,39 +76,35 @@ class Pairs:
         distinct, pair = np.unique(pair_keys(data.pairs, data.nodes.rows), return_inverse=True)
         ranks = chance.permutation(len(distinct))[pair]
         is_open = (data.pairs[:, 0] != data.pairs[:, 1]) & (ranks < _VIEWS * MOST_PAIRS)
-        for view in range(_VIEWS):
-            is_hidden = is_open & (ranks % _VIEWS == view)
+        # No copy hides more than a sixth. Of a large graph, one copy hides enough.
+        count = min(_VIEWS, math.ceil(_VIEWS**2 * MOST_PAIRS / len(distinct)))
+        for view in range(count):
+            is_hidden = is_open & (ranks % count == view)
             rest, linked = data.with_edges(np.flatnonzero(~is_hidden)), data.pairs[is_hidden]
             if len(linked):
-                share = self.feed.share * (1 - is_open.mean() / _VIEWS)
-                feed, neighbours = (
-                    Feed(self.prepared.inputs.on(rest), self.feed.device, share),
-                    Neighbours(rest),
-                )
+                feed, neighbours = self.feed.on(rest, 1 - is_open.mean() / count), Neighbours(rest)
                 # Several draws of unlinked pairs, so that none is learnt by heart.
                 drawn = (self.links.for_training.draw(len(linked), chance) for _ in range(_DRAWS))
                 views.append((feed, [_Examples.of(neighbours, linked, others) for others in drawn]))
         return views
 
-    def draw(self, count: int, chance: np.random.Generator) -> _Examples:
-        """Links and unlinked pairs; or for embeddings, GraphSAGE's pairs that are near on short
-        walks, and far ones drawn by their degree to the ¾.
+    def epoch(self, chance: np.random.Generator) -> tuple[Feed, _Examples]:
+        """A graph, and shuffled pairs to train on.
+
+        For embeddings they are GraphSAGE's: near on short walks, or drawn by degree to the ¾.
         """
         if self.task == "links":
-            linked = self.links.messages.pairs[
-                chance.integers(len(self.links.messages.pairs), size=count)
-            ]
-            linked = linked[linked[:, 0] != linked[:, 1]]
-            return _Examples.of(
-                self.neighbours, linked, self.links.for_training.draw(count, chance)
-            )
-        connected, odds = self._walk_odds
+            feed, draws = self.views[chance.integers(len(self.views))]
+            examples = draws[chance.integers(len(draws))]
+            return feed, examples.take(chance.permutation(len(examples.pairs))[: 2 * MOST_PAIRS])
+        (connected, odds), count = self._walk_odds, self.epoch_size
         starts = chance.choice(connected, count)
         ends = self.neighbours.walk(starts, chance.integers(1, _WALK_LENGTH + 1, count), chance)
         others = np.searchsorted(odds, chance.random(NEGATIVES * count) * odds[-1])
-        return _Examples.of(
-            None, np.stack([starts, ends], 1), np.stack([starts.repeat(NEGATIVES), others], 1)
-        )
+        near, far = np.stack([starts, ends], 1), np.stack([starts.repeat(NEGATIVES), others], 1)
+        # Each start stays beside its far pairs, so that a batch needs fewer nodes.
+        order = np.column_stack([np.arange(count), count + np.arange(len(far)).reshape(count, -1)])
+        return self.feed, _Examples.of(None, near, far).take(order.ravel())
 
     @cached_property
     def _walk_odds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +114,9 @@ class Pairs:
     def epoch_size(self) -> int:
         return min(
             MOST_PAIRS,
-            len(self.prepared.split["train"]) if self.averages else 4 * len(self._walk_odds[0]),
+            1 + len(self.prepared.split["train"]) // _VIEWS
+            if self.averages
+            else 4 * len(self._walk_odds[0]),
         )
 
     def problem(self, recipe: Recipe, own: member.OwnModel | None) -> "_Problem":
@@ -146,39 +146,22 @@ class _Problem:
         return weight * self._scored(run(), examples)[1]
 
     def steps(self) -> Iterator[Callable[[], Tensor]]:
-        task, runner, chance = self.task, self.runner, generator(int(torch.randint(2**62, ())))
-        if isinstance(runner, OnSamples):
-            yield from self._sampled_steps(runner, chance)
-        elif task.task == "embeddings":
-            yield partial(
-                self._loss, runner.everything, *task.draw(task.epoch_size, chance).own_part()
-            )
-        else:
-            feed, draws = task.views[chance.integers(len(task.views))]
-            run = runner_for("edge", self.recipe, self.model.encoder, feed).everything
-            yield partial(self._loss, run, *draws[chance.integers(len(draws))].own_part())
-
-    def _sampled_steps(
-        self, runner: OnSamples, chance: np.random.Generator
-    ) -> Iterator[Callable[[], Tensor]]:
-        """The links of a batch are hidden from its sample."""
-
-        def plan() -> tuple[Request, _Examples, float]:
-            examples = self.task.draw(size, chance)
-            hidden = (
-                examples.pairs[examples.truth.numpy() > 0] if self.task.task == "links" else None
-            )
-            own, weight = examples.own_part()
+        chance = generator(int(torch.randint(2**62, ())))
+        feed, examples = self.task.epoch(chance)
+        runner = runner_for("edge", self.recipe, self.model.encoder, feed)
+        if not isinstance(runner, OnSamples):
+            yield partial(self._loss, runner.everything, *examples.own_part())
+            return
+        count = math.ceil(self.task.epoch_size / self.recipe.batch_size)
+        requests, losses = [], []
+        for rows in np.array_split(np.arange(len(examples.pairs)), min(count, len(examples.pairs))):
+            own, weight = examples.take(rows).own_part()
             nodes, own = own.compact()
-            return Request(nodes, [], int(chance.integers(2**62)), hidden), own, weight
-
-        count = -(-self.task.epoch_size // self.recipe.batch_size)
-        size = self.task.epoch_size // count
-        plans, ahead = tee(plan() for _ in range(count))
-        for run, (_, own, weight) in zip(
-            runner.runs(request for request, *_ in ahead), plans, strict=True
-        ):
-            yield partial(self._loss, run, own, weight)
+            requests.append(Request(nodes, [], int(chance.integers(2**62))))
+            losses.append(partial(self._loss, examples=own, weight=weight))
+        yield from (
+            partial(loss, run) for loss, run in zip(losses, runner.runs(requests), strict=True)
+        )
 
     def evaluate(self, part: str) -> tuple[Tensor, float]:
         nodes, examples = self.task.parts[part].compact()

@@ -49,4 +49,6 @@ class Runner:
 
 def even_batches(rows: Tensor, size: int) -> tuple[Tensor, ...]:
     """Shuffled, and of even size, because batch norm is upset by a last one of a few rows."""
-    return rows[torch.randperm(len(rows))].tensor_split(max(1, -(-len(rows) // size)))
+    return rows[torch.randperm(len(rows))].tensor_split(
+        max(1, min(-(-len(rows) // size), len(rows) // 2))
+    )

@@ -65,7 +65,7 @@ class OnSamples(Runner):
         folds: list[tuple[Tensor, list[Rows]]] = [(rows, [])]
         if self.labels is not None:
             order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
-            parts = rows[order].tensor_split(min(_LABEL_FOLDS, len(rows)))
+            parts = rows[order].tensor_split(max(1, min(_LABEL_FOLDS, len(rows) // 2)))
             folds = [(part, self._tables(fold, part)) for fold, part in enumerate(parts)]
         planned = [
             (batch, tables)
