@@ -48,10 +48,10 @@ class Inputs:
         count = self.data.nodes.rows
         return self.head if len(self.head) == count else self.features(range(count))
 
-    def features(self, nodes: range) -> Tensor:
+    def features(self, nodes: range, is_dense: bool = False) -> Tensor:
         """These rows of x."""
         parts = (self._blocks("node", part) for part in _stretches(nodes))
-        if self.head.is_sparse_csr:
+        if self.head.is_sparse_csr and not is_dense:
             return sparse_tensor(scipy.sparse.vstack([*map(_sparse, parts)], "csr"))
         return torch.from_numpy(_scratch.joined(map(_dense, parts), len(nodes)))
 

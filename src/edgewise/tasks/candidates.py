@@ -21,6 +21,7 @@ _CLUSTER_SHARE, _MOST_CLUSTERS = 0.1, 256
 _MOST_LABEL_VALUES, _WIDE, _GRAPH_STEPS = 1 << 30, 100, 800
 _FANOUTS, _SAMPLED_BATCH = {1: [25], 2: [15, 10], 3: [10, 5, 5]}, 512
 _SUMMING = "gin", "mpnn", "monet", "interaction"  # a sample's sum would fall short of the whole
+_SLOWEST, _MOST_STEPS = 1e-3, 800
 _STEP_FACTOR = 2  # sampled steps for each step on the whole graph
 Efforts = dict[str, list[Recipe]]  # each adds to those before it
 
@@ -150,6 +151,10 @@ def named(task: "Task", layer: str) -> Recipe:
             model=model,
             extras=("neighbours",),
         )
+    if per != "graph":
+        # The papers' rates suit rows that sum to 1. On long rows, they would silence every ReLU.
+        safe = max(_SLOWEST, 0.5 / (task.feed.row_length or 1) ** 2)
+        recipe = replace(recipe, learning_rate=min(recipe.learning_rate, safe))
     return sized(task, recipe)
 
 
@@ -203,13 +208,15 @@ def scaled(task: "Task", recipe: Recipe, scale: Scale) -> Recipe:
     size = scale.batch_size or _SAMPLED_BATCH
     rows = task.epoch_size if isinstance(task, Pairs) else len(task.prepared.split["train"])
     steps = math.ceil(rows / size)
-    epochs = min(recipe.epochs, max(4, math.ceil(_STEP_FACTOR * recipe.epochs / steps)))
+    epochs = min(
+        recipe.epochs, max(4, math.ceil(min(_STEP_FACTOR * recipe.epochs, _MOST_STEPS) / steps))
+    )
     return replace(
         recipe,
         model=recipe.model | {"depth": depth},
         fanouts=tuple([*wanted, *wanted[-1:] * depth][:depth]),
         batch_size=size,
         epochs=epochs,
-        patience=max(3, recipe.patience * epochs // recipe.epochs),
+        patience=max(3, math.ceil(_STEP_FACTOR * recipe.patience / steps)),
         check_every=max(1, recipe.check_every * epochs // recipe.epochs),
     )

@@ -17,7 +17,7 @@ from edgewise.tasks import workers
 from edgewise.tasks.feed import Edges, Feed, Step, in_stretches
 from edgewise.tasks.workers import Rows
 
-_EDGES_AT_ONCE = 1 << 17
+_EDGES_AT_ONCE, _SPARSE_SHARE = 1 << 17, 0.05
 
 
 class Request(NamedTuple):
@@ -38,14 +38,16 @@ class SampledFeed(Feed):
     ) -> None:
         super().__init__(inputs, device, share)
         self.home, self.count = torch.device("cpu"), self.data.nodes.rows
-        self.is_sharded = shard and workers.count() > 1 and not inputs.head.is_sparse_csr
+        head = inputs.head
+        # A batch's sparse rows must be sorted anew, which pays only where they are nearly empty.
+        self._is_dense = not head.is_sparse_csr or head._nnz() > _SPARSE_SHARE * head.numel()
+        self.is_sharded = shard and workers.count() > 1 and self._is_dense
 
     @cached_property
     def rows(self) -> Rows:
         """Of x."""
-        if self.is_sharded:
-            return Rows(self.inputs.features(workers.own_rows(self.count)), self.count, True)
-        return Rows(self.inputs.x, self.count)
+        nodes = workers.own_rows(self.count) if self.is_sharded else range(self.count)
+        return Rows(self.inputs.features(nodes, self._is_dense), self.count, self.is_sharded)
 
     def on(self, data: Data, share: float) -> "SampledFeed":
         other = SampledFeed(self.inputs.on(data), self.device, self.share * share)
