@@ -88,6 +88,7 @@ MARKET = "%%MatrixMarket matrix coordinate pattern general\n"
         ("g.mtx", MARKET + "2 2 1\n1 3", "as Matrix Market"),
         ("g.mtx", MARKET + "2000000000 2000000000 1\n1 3", "the limit is"),
         ("g.mtx", MARKET + "2 2 99999999999\n1 2", "claims"),
+        ("g.g6", "", "holds no graphs"),
         ("g.npz", "text", "not a NumPy archive"),
         ("g.txt.gz", "text", "cannot unpack"),
     ],

@@ -53,7 +53,7 @@ def _for_nodes(task: "Task", effort: str) -> Efforts:
 
     return {
         "low": [
-            network("none", 2, 64, rate, norm, words=0.5),
+            network("none", 2, 64, rate, "layer", words=0.5),  # its input may be a constant
             network("mean", 3, 64, rate, "batch"),
             network("mean", 2, 64, rate, norm, "labels"),
         ],

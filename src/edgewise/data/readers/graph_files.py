@@ -104,6 +104,8 @@ def read_graph6(file: File, options: Options) -> Data:
         pairs += [(first + u, first + v) for u, v in graph.edges]
         sizes.append(len(graph))
         first += len(graph)
+    if not sizes:
+        raise ValueError(f"{file.name!r} holds no graphs")
     nodes, edges, graphs = (Table(file.name, rows) for rows in (first, len(pairs), len(sizes)))
     members = np.repeat(np.arange(len(sizes)), sizes)
     return Data(file.name, np.array(pairs, np.int64).reshape(-1, 2), nodes, edges, graphs, members)
