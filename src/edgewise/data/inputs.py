@@ -45,11 +45,12 @@ class Inputs:
     @cached_property
     def x(self) -> Tensor:
         """[nodes, features], with those of its graph. Sparse only for a task on nodes."""
-        count = self.data.nodes.rows
-        return self.head if len(self.head) == count else self.features(range(count))
+        return self.features(range(self.data.nodes.rows))
 
     def features(self, nodes: range, is_dense: bool = False) -> Tensor:
         """These rows of x."""
+        if nodes == range(len(self.head)):
+            return self.head.to_dense() if is_dense else self.head
         parts = (self._blocks("node", part) for part in _stretches(nodes))
         if self.head.is_sparse_csr and not is_dense:
             return sparse_tensor(scipy.sparse.vstack([*map(_sparse, parts)], "csr"))

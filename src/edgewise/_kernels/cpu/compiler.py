@@ -64,6 +64,11 @@ def compiled(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..
     )
 
 
+def run_whole(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a kernel on this thread, compiled for these arguments."""
+    return compiled(kernel, tuple(map(kind_of, arguments)))(*arguments)
+
+
 @functools.cache
 def compiled_in_parts(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..., None]:
     """As `compiled`, but called with the threads' bounds and a tuple of `kinds`."""

@@ -6,7 +6,7 @@ halves of a class, the smaller gets the new number, and so a turn of its own.
 
 import numpy as np
 
-from edgewise._kernels.cpu.compiler import compiled, inlined, kind_of
+from edgewise._kernels.cpu.compiler import inlined, run_whole
 from edgewise._kernels.cpu.rows import csr_of
 from edgewise._kernels.structure import Edges
 
@@ -91,5 +91,5 @@ def refine(edges: Edges, labels: np.ndarray) -> np.ndarray:
         *counters,
         len(sizes),
     )
-    compiled(_refine, tuple(map(kind_of, arguments)))(*arguments)
+    run_whole(_refine, *arguments)
     return colors

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise._kernels.cpu.compiler import compiled, inlined, kind_of
+from edgewise._kernels.cpu.compiler import inlined, run_whole
 from edgewise._kernels.cpu.launch import launch, split_rows
 from edgewise._kernels.structure import Csr, Edges, Side
 
@@ -28,8 +28,7 @@ def _group(side: Side) -> tuple[Tensor, Tensor]:
     index = side.index
     offsets = index.new_zeros(side.size + 2, dtype=torch.int64)
     edge_ids = torch.empty_like(index, dtype=side.id_dtype)
-    arrays = index.numpy(), offsets.numpy(), edge_ids.numpy()
-    compiled(_counting_sort, tuple(map(kind_of, arrays)))(*arrays)
+    run_whole(_counting_sort, index.numpy(), offsets.numpy(), edge_ids.numpy())
     return offsets[:-1], edge_ids
 
 

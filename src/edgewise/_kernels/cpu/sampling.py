@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from edgewise._kernels.cpu.compiler import compiled, compiled_in_parts, inlined, kind_of
+from edgewise._kernels.cpu.compiler import compiled_in_parts, inlined, kind_of, run_whole
 from edgewise._kernels.cpu.launch import split_evenly
 from edgewise._kernels.cpu.memory import prefetch_item
 
 _GOLDEN, _LOW_HALF, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xFFFFFFFF), np.uint64(32)
 _AHEAD = 32  # lookups that are asked for before they are needed
-
-
-def _run(kernel: Callable[..., Any], *arguments: Any) -> Any:
-    return compiled(kernel, tuple(map(kind_of, arguments)))(*arguments)
 
 
 def _run_in_parts(kernel: Callable[..., None], bounds: list[int], *arguments: Any) -> None:
@@ -159,7 +155,7 @@ def number(senders: np.ndarray, targets: np.ndarray, zeros: np.ndarray) -> np.nd
     """
     nodes = np.empty(len(targets) + min(len(senders), len(zeros)) + 1, np.int64)
     nodes[: len(targets)] = targets
-    return nodes[: _run(_number, senders, nodes, len(targets), zeros)]
+    return nodes[: run_whole(_number, senders, nodes, len(targets), zeros)]
 
 
 def _file(source, target, first_id, low, high, cursors, columns, edge_ids):
@@ -177,4 +173,4 @@ def file_edges(
     columns: np.ndarray, edge_ids: np.ndarray | None,
 ) -> None:  # fmt: skip
     """One step of a counting sort: the edges into these rows go where their cursors point."""
-    _run(_file, source, target, first_id, rows.start, rows.stop, cursors, columns, edge_ids)
+    run_whole(_file, source, target, first_id, rows.start, rows.stop, cursors, columns, edge_ids)
