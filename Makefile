@@ -31,10 +31,15 @@ peers:
 	$(PYTHON) -m venv .peers/chemprop
 	.peers/chemprop/bin/pip install --quiet torch==2.13.0 chemprop
 
-# Uses the Python that is there, with its own CUDA build of torch, and installs nothing.
+# Uses the Python that is there, with its own CUDA build of torch, and installs nothing. The kernels
+# and layers come first, as they need no more than torch, Triton, Numba, SciPy, PyG and the test tools.
+CORE_TESTS := tests/kernels tests/ops tests/graph tests/nn tests/models
 gpu-check:
 	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'no GPU is visible'"
-	OMP_NUM_THREADS=2 $(PYTHON) -m pytest -q -n auto --maxprocesses 12
+	$(PYTHON) -m tests.side_by_side $(CORE_TESTS)
+	if $(PYTHON) -c "import duckdb, jinja2, matplotlib, pandas, pooch, rdkit, rich, safetensors, sklearn, typer"; \
+	then $(PYTHON) -m tests.side_by_side tests $(addprefix --ignore=,$(CORE_TESTS)); \
+	else echo "The tests of data, tasks and commands are left out, for want of that package."; fi
 	PYTHONPATH=src $(PYTHON) -m benchmarks --device cuda $(ARGS)
 
 lock:

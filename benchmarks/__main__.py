@@ -16,9 +16,14 @@ import numpy as np
 import torch
 
 import edgewise as ew
-from benchmarks.cases import SHAPES, case_names, make_arrays
+from benchmarks.cases import SHAPES, Case, case_names, make_arrays
 
 ROUNDS = 3
+REAL_GRAPHS = {
+    "slashdot": "snap/soc-Slashdot0902",
+    "tolokers": "heterophilous/tolokers",
+    "physics": "gnn_benchmark/coauthor_physics",
+}
 
 
 def parse_options():
@@ -39,6 +44,8 @@ def start_workers(options):
         libraries["NetworkX"] = "networkx", sys.executable
         if find_spec("torch_geometric"):
             libraries["PyG"] = "pyg", sys.executable
+        if find_spec("turbo_gnn"):
+            libraries["turbo-gnn"] = "turbo_gnn", sys.executable
         apart = {"DGL": ("dgl", options.dgl_python), "pyg-lib": ("pyg_lib", options.pyg_lib_python)}
         for name, (module, python) in apart.items() if options.device == "cpu" else []:
             if Path(python).exists():
@@ -76,8 +83,8 @@ def real_arrays(name, folder):
     if name == "graph8c":
         graphs = networkx.read_graph6(folder / "expressivity" / name / "graph8c.g6")
         graph, arrays = ew.Graph.batch(map(ew.Graph.from_networkx, graphs)), {}
-    elif name == "slashdot":
-        graph, arrays = ew.read(folder / "snap/soc-Slashdot0902").graph, {}
+    elif name in REAL_GRAPHS:
+        graph, arrays = ew.read(folder / REAL_GRAPHS[name]).graph, {}
     else:
         data = ew.load_dataset(folder / ("tu" if name == "NCI1" else "planetoid") / name)
         graph = data.graph
@@ -109,7 +116,9 @@ def compare(workers, case, file):
 
 def cell(result):
     milliseconds = result["seconds"] * 1e3
-    digits = 0 if milliseconds >= 100 else 1 if milliseconds >= 10 else 2
+    digits = (
+        0 if milliseconds >= 100 else 1 if milliseconds >= 10 else 2 if milliseconds >= 1 else 3
+    )
     return f"{milliseconds:.{digits}f} ({result['bytes'] / 1e6:.0f})"
 
 
@@ -136,7 +145,7 @@ def main():
     print("|---|--:|--:|--:|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for case in filter(re.compile(options.only).search, case_names(options.device)):
-            file = graph_file(case.split("/")[-1], folder)
+            file = graph_file(Case.parse(case).graph, folder)
             if file is None:
                 continue
             results = compare(workers, case, file)

@@ -1,6 +1,7 @@
 """What is timed. Every library gets the same graph and does the same work."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,14 @@ SHAPES = {
     "dense": Shape(20_000, 2_000_000, 128),
     "odd": Shape(50_000, 400_000, 44),
     "molecules": Shape(18_000, 38_000, 64, graphs=1_000),
-    "large": Shape(500_000, 10_000_000, 128),
+    "medium": Shape(20_000, 200_000, 64),
+    "molecule": Shape(25, 54, 64),
     "huge": Shape(1_000_000, 25_000_000, 100),
     "star": Shape(1_000_001, 2_000_000, 32),
 }
+REAL_WIDTH = 64  # of the random features on real graphs
 CORE = ["gcn", "sage", "sage-pool", "gin", "gat", "gatv2"]
-OTHERS = ["sgc", "multihop", "chebyshev", "monet", "dot-product", "convolutional"]
+OTHERS = ["chebyshev", "monet", "sgc", "multihop", "dot-product", "convolutional"]
 WITH_EDGE_MLP = ["attentional", "message-passing", "interaction", "graph-network"]
 ON_BATCHES = ["mpnn", "deepsets", "set2set", "virtual-node", "diffpool"]
 EDGE_WIDTHS = {"monet": 2, "mpnn": 4, "interaction": 4, "graph-network": 4}
@@ -35,45 +38,58 @@ CLUSTERS, BATCH_SIZE = 5, 128
 FANOUTS, TARGETS, SAMPLED_BATCHES = [15, 10, 5], 1024, 5
 
 
+class Case(NamedTuple):
+    """Written task/layer/graph, then any :width, and then /1 for one thread."""
+
+    task: str
+    layer: str
+    graph: str
+    width: int
+    is_alone: bool
+
+    @staticmethod
+    def parse(name):
+        task, layer, graph, *threads = name.split("/")
+        graph, _, width = graph.partition(":")
+        usual = SHAPES[graph].width if graph in SHAPES else REAL_WIDTH
+        return Case(task, layer, graph, int(width or usual), bool(threads))
+
+
 def case_names(device):
-    """Each is task/layer/graph. Real data comes from EDGEWISE_DATA.
+    """docs/performance.md says what each task is. Real data comes from EDGEWISE_DATA."""
 
-    layer: one layer, forward and backward, with a gradient for its input.
-    step: a training step of three layers with batch norm, ReLU and dropout, Adam included.
-    paper: 200 epochs of the GCN paper's recipe.
-    epoch: an epoch of four GIN layers of width 64, batching included.
-    sample: the blocks for one batch of nodes.
-    sampled: an epoch of three SAGE layers of width 128, with sampling and fetching features.
-    wl: a Weisfeiler-Lehman class or hash for each graph.
-    """
-
-    def layers(names, *shapes):
-        return [f"layer/{name}/{shape}" for name in names for shape in shapes]
+    def grid(tasks, layers, *graphs):
+        return [f"{t}/{layer}/{g}" for layer in layers for t in tasks.split() for g in graphs]
 
     if device == "cuda":
-        return layers(CORE, "small", "sparse", "dense", "large", "star")
+        return [
+            *grid("layer", ["gcn", "sage", "gat", "gatv2", "monet"], "sparse", "dense"),
+            *grid("layer", ["gat"], "small", "star"),
+            "layer/mpnn/molecules",
+        ]
     return [
-        *layers(CORE, "small", "sparse", "dense", "odd"),
-        *layers(OTHERS, "small", "sparse", "dense"),
-        *layers(WITH_EDGE_MLP, "molecules", "odd"),
-        *layers(ON_BATCHES, "molecules"),
-        *(f"step/{layer}/sparse" for layer in ["gcn", "sage", "gat"]),
+        *grid("layer", CORE + OTHERS[:2], "small", "sparse", "dense"),
+        *grid("layer", OTHERS[2:], "small"),
+        *grid("layer infer", CORE + OTHERS, "medium", "medium/1"),
+        *grid("layer infer", WITH_EDGE_MLP + ON_BATCHES, "molecules", "molecules/1"),
+        *grid("layer", WITH_EDGE_MLP, "odd"),
+        *grid("layer", ["gcn", "sage", "gin", "gat"], "medium:7", "medium:100", "medium:512"),
+        *grid("layer infer", ["gcn", "gin", "gat", "mpnn"], "molecule"),
+        *grid("layer", ["gcn", "sage", "gat"], "slashdot", "tolokers", "physics", "star"),
+        *grid("layer", ["gcn", "gat"], "huge"),
+        *grid("fresh", ["sage"], "molecule", "small", "sparse"),
+        *grid("step", ["gcn", "sage", "gat"], "sparse"),
         "step/gcn/dense",
-        "paper/gcn/cora",
-        "paper/gcn/pubmed",
-        "epoch/gin/NCI1",
+        *grid("paper", ["gcn"], "cora", "pubmed"),
+        *grid("join batches epoch", ["gin"], "NCI1"),
         "wl/classes/graph8c",
-        *(
-            f"{task}/sage/{graph}"
-            for task in ("sample", "sampled")
-            for graph in ("huge", "slashdot")
-        ),
+        *grid("sample sampled", ["sage"], "huge", "slashdot"),
     ]
 
 
 def make_arrays(name):
     shape = SHAPES[name]
-    if shape.graphs == 1:
+    if shape.graphs == 1 and name != "molecule":
         return {"edges": make_edges(name), "members": np.zeros(shape.nodes, np.int64)}
     random = np.random.default_rng(0)
     members = np.sort(random.integers(shape.graphs, size=shape.nodes))

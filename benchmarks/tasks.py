@@ -7,7 +7,15 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks import by_hand
-from benchmarks.cases import CLASSES, EDGE_WIDTHS, HEADS, SAMPLED_BATCHES, SHAPES, TARGETS
+from benchmarks.cases import (
+    BATCH_SIZE,
+    CLASSES,
+    EDGE_WIDTHS,
+    HEADS,
+    SAMPLED_BATCHES,
+    SHAPES,
+    TARGETS,
+)
 
 
 class Stack(nn.Module):
@@ -37,6 +45,14 @@ class Library:
 
     def __init__(self, setting, layer_name, device):
         self.setting, self.name, self.device = setting, layer_name, device
+
+    use_threads = staticmethod(torch.set_num_threads)
+
+    def has_room_for(self, edge_values):
+        return True
+
+    def empty_cache(self):
+        """So that memory which is kept between steps counts too."""
 
     def model(self, widths, norm, input_dropout):
         heads = [HEADS] * (len(widths) - 2) + [1]
@@ -68,12 +84,17 @@ def with_loops(edges, num_nodes):
     return torch.cat([edges[:, edges[0] != edges[1]], loops], dim=1)
 
 
-def build(library, task, graph_name, arrays):
+def build(library, case, arrays):
+    task = case.task
     arrays = {name: torch.from_numpy(array).to(library.device) for name, array in arrays.items()}
     if task == "wl":
         return library.wl(split_graphs(arrays))
-    if task == "epoch":
+    if task == "join":
+        return library.join(split_graphs(arrays)[:BATCH_SIZE])
+    if task in ("batches", "epoch"):
         batches = library.loader(split_graphs(arrays), arrays["x"], arrays["labels"])
+        if task == "batches":
+            return lambda: sum(1 for _ in batches)
         return _training(library.graph_model(arrays["x"].shape[1]), batches)
     if task.startswith("sample"):
         return _sampling(library, task, arrays["edges"], len(arrays["members"]))
@@ -83,25 +104,33 @@ def build(library, task, graph_name, arrays):
         model = library.model([x.shape[1], 16, int(labels.max()) + 1], False, 0.5)
         return _training(library.finished(model), [(graph, x, labels)] * 200, arrays["train"])
 
-    shape = SHAPES[graph_name]
-    graph = library.graph(arrays["edges"], arrays["members"])
-    x = torch.randn(shape.nodes, shape.width, device=library.device)
-    if task == "step":
-        model = library.finished(library.model([shape.width] * 3 + [CLASSES], True, 0.0))
-        labels = torch.randint(CLASSES, (shape.nodes,), device=library.device)
-        return _training(model, [(graph, x, labels)])
+    return _on_random_features(library, case, arrays["edges"], arrays["members"])
 
-    layer = library.finished(library.layer(shape.width, shape.width, HEADS))
-    inputs = [graph, x.requires_grad_()]
+
+def _on_random_features(library, case, edges, members):
+    nodes, width, device = len(members), case.width, library.device
+    graph = None if case.task == "fresh" else library.graph(edges, members)
+    x = torch.randn(nodes, width, device=device)
+    if case.task == "step":
+        model = library.finished(library.model([width] * 3 + [CLASSES], True, 0.0))
+        return _training(model, [(graph, x, torch.randint(CLASSES, (nodes,), device=device))])
+
+    layer = library.finished(library.layer(width, width, 1 if width % HEADS else HEADS))
+    inputs = [x.requires_grad_(case.task != "infer")]
     if library.name in EDGE_WIDTHS:
-        inputs.append(torch.randn(shape.edges, EDGE_WIDTHS[library.name], device=library.device))
+        inputs.append(torch.randn(edges.shape[1], EDGE_WIDTHS[library.name], device=device))
     if library.name == "graph-network":
-        inputs.append(torch.randn(shape.graphs, shape.width, device=library.device))
+        inputs.append(torch.randn(int(members.max()) + 1, width, device=device))
 
     def results():
-        out = layer(*inputs)
+        out = layer(library.fresh(edges, nodes) if graph is None else graph, *inputs)
         return out if isinstance(out, tuple) else (out,)
 
+    if case.task == "infer":
+        layer.eval()
+        run = torch.no_grad()(results)
+        run()
+        return run
     leaves, upstream = [x, *layer.parameters()], [torch.randn_like(out) for out in results()]
     return lambda: torch.autograd.grad(results(), leaves, upstream, allow_unused=True)
 

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import json
+import math
 import os
 import re
 import statistics
@@ -16,20 +17,24 @@ import numpy as np
 import torch
 
 from benchmarks import tasks
+from benchmarks.cases import Case
 
 
-def median_seconds(run, device):
+def median_seconds(run, device, to_beat=math.inf):
+    """A setting that is far behind another is timed only once."""
     # A GPU is given several steps at a time, so that its queue stays full as in training.
     batch, wait = (5, torch.cuda.synchronize) if device == "cuda" else (1, lambda: None)
     run()  # after a pause, a virtual machine is slow to hand out memory
-    times, enough = [], time.perf_counter() + (0.3 if device == "cuda" else 0.6)
-    while time.perf_counter() < enough or len(times) < (2 if sum(times) > 2 else 5):
+    times, enough = [], time.perf_counter() + 0.25
+    while time.perf_counter() < enough or len(times) < (2 if sum(times) > 1 else 5):
         wait()
         start = time.perf_counter()
         for _ in range(batch):
             run()
         wait()
         times.append((time.perf_counter() - start) / batch)
+        if min(times) > max(2 * to_beat, 0.1):
+            break
     return statistics.median(times)
 
 
@@ -52,21 +57,26 @@ def extra_peak_bytes(run, device):
     return peak() - before
 
 
-def measure(adapter, case, file, device):
+def measure(adapter, name, file, device, threads):
     """The best setting's figures, and its function to time again."""
-    task, name, graph_name = case.split("/")
-    best = None, None
-    for setting in adapter.settings(task, name, device):
+    case, best, arrays = Case.parse(name), (None, None), dict(np.load(file))
+    adapter.use_threads(1 if case.is_alone else threads)
+    task = "layer" if case.task == "infer" else case.task
+    for setting in adapter.settings(task, case.layer, device):
+        library = adapter(setting, case.layer, device)
+        if not library.has_room_for(arrays["edges"].shape[1] * case.width):
+            continue
         torch.manual_seed(0)
         try:
-            run = tasks.build(adapter(setting, name, device), task, graph_name, dict(np.load(file)))
-            run()
-            seconds = median_seconds(run, device)
-            if best[0] is None or seconds < best[0]["seconds"]:
+            run = tasks.build(library, case, arrays)
+            to_beat = math.inf if best[0] is None else best[0]["seconds"]
+            seconds = median_seconds(run, device, to_beat)
+            if seconds < to_beat:
+                library.empty_cache()
                 peak = extra_peak_bytes(run, device)
                 best = {"setting": setting, "seconds": seconds, "bytes": peak}, run
         except getattr(torch, "OutOfMemoryError", MemoryError):
-            print(f"{case}: {setting} ran out of memory", file=sys.stderr)
+            print(f"{name}: {setting} ran out of memory", file=sys.stderr)
         run = None
     return best
 
@@ -75,13 +85,12 @@ def main(library, device, threads):
     warnings.simplefilter("ignore")
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # libraries print
-    torch.set_num_threads(int(threads))
     adapter = import_module(f"benchmarks.libraries.{library}").Adapter
     print("ready", file=answers, flush=True)
     for request in map(json.loads, sys.stdin):
         if request:
             run = None
-            answer, run = measure(adapter, *request, device)
+            answer, run = measure(adapter, *request, device, int(threads))
         else:
             answer = median_seconds(run, device)
         print(json.dumps(answer), file=answers, flush=True)

@@ -17,6 +17,15 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--share", default="0/1", help="I/N runs every Nth test, from the Ith")
+
+
+def pytest_collection_modifyitems(config, items):
+    place, count = map(int, config.getoption("share").split("/"))
+    items[:] = items[place::count]
+
+
 def _run_on(name):
     if name == "triton" and not find_spec("triton"):
         pytest.skip("Triton is not installed")

@@ -116,6 +116,7 @@ def run_python(*arguments, source=ROOT / "src", cwd=None, **environment):
 def allocated_bytes(run):
     """The most that `run` holds at once, by torch and by NumPy, once its caches are filled."""
     run()
+    ew.empty_cache()
     tracemalloc.start()
     run()
     by_numpy = tracemalloc.get_traced_memory()[1]

@@ -7,7 +7,7 @@ import edgewise as ew
 
 
 def fit(data, *target, **options):
-    return ew.fit(data, *target, **{"quiet": True, "device": "cpu", "effort": "low", **options})
+    return ew.fit(data, *target, **{"quiet": True, "effort": "low", **options})
 
 
 def write(folder, **texts):

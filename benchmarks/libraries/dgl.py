@@ -50,6 +50,18 @@ class Adapter(Library):
         graph.set_batch_num_edges(members[edges[0]].bincount().int())
         return graph
 
+    @staticmethod
+    def use_threads(count):
+        torch.set_num_threads(count)
+        dgl.utils.set_num_threads(count)
+
+    def fresh(self, edges, count):
+        return dgl.graph(tuple(edges.int()), num_nodes=count)
+
+    def join(self, graphs):
+        graphs = [self.fresh(edges, len(nodes)) for edges, nodes in graphs]
+        return lambda: dgl.batch(graphs)
+
     def layer(self, in_dim, out_dim, heads):
         if self.name in by_hand.FUNCTIONS:
             return by_hand.layer(self, in_dim)

@@ -26,6 +26,15 @@ class Adapter(Library):
     def graph(self, edges, members):
         return ew.Graph(*edges, len(members), graph_index=members if members.any() else None)
 
+    empty_cache = staticmethod(ew.empty_cache)
+
+    def fresh(self, edges, count):
+        return ew.Graph(edges[0], edges[1], count)
+
+    def join(self, graphs):
+        graphs = [ew.Graph(*edges, len(nodes)) for edges, nodes in graphs]
+        return lambda: ew.Graph.batch(graphs)
+
     def layer(self, in_dim, out_dim, heads):
         name = self.name
         if name in FROM_MODULES:

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import torch
 from torch_geometric import nn as pyg
 from torch_geometric import utils
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
@@ -12,6 +12,8 @@ from benchmarks.cases import BATCH_SIZE, CLUSTERS
 from benchmarks.tasks import Library, Unpacked, with_loops
 
 TAKE_CSR = "gcn", "sage", "sage-pool", "gin", "sgc", "multihop", "convolutional"
+# On a CPU, compiling brings no other layer level with DGL's.
+COMPILED = "gatv2", "mpnn", "diffpool"
 
 
 class Graph(NamedTuple):
@@ -36,13 +38,27 @@ class Adapter(Library):
 
     @staticmethod
     def settings(task, name, device):
+        if task in ("fresh", "join", "batches", "epoch"):
+            return ["edge list"]
         if task not in ("layer", "step"):
-            return {"paper": ["CSR", "CSR, sparse x"], "epoch": ["edge list"]}.get(task, [])
+            return ["CSR", "CSR, sparse x"] if task == "paper" else []
         if name == "diffpool":
             return ["dense", "compiled"]
         takes_csr = name in TAKE_CSR and (name, device) != ("sage-pool", "cuda")
-        compiled = ["compiled"] if task == "layer" and (device == "cuda" or not takes_csr) else []
-        return ["edge list", *compiled, *(["CSR"] if takes_csr else [])]
+        compiled = (
+            ["compiled"] if task == "layer" and (device == "cuda" or name in COMPILED) else []
+        )
+        return [*(["CSR"] if takes_csr else []), "edge list", *compiled]
+
+    def has_room_for(self, edge_values):
+        return "CSR" in self.setting or edge_values < 1e9
+
+    def fresh(self, edges, count):
+        return Graph(edges, (), None, 1)
+
+    def join(self, graphs):
+        graphs = [Data(edge_index=edges, num_nodes=len(nodes)) for edges, nodes in graphs]
+        return lambda: Batch.from_data_list(graphs)
 
     def graph(self, edges, members):
         size = len(members)

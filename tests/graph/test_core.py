@@ -112,3 +112,15 @@ def test_graphs_without_edges_share_no_cache():
     assert ew.Graph(empty, empty, 2).with_self_loops().num_edges == 2
     graph = ew.Graph(empty, empty, 2, graph_index=[0, 1])
     assert graph.with_self_loops().num_graphs == 2
+
+
+@pytest.mark.parametrize("loops", [False, True])
+@pytest.mark.parametrize(("size", "count"), [(4, 3), (1, 2), (0, 2), (3, 0)])
+def test_complete_graphs(size, count, loops):
+    graph = ew.Graph.complete(size, count, loops=loops)
+    nodes = range(size * count)
+    expected = [
+        (v, u) for u in nodes for v in nodes if u // size == v // size and (loops or u != v)
+    ]
+    assert list(zip(graph.source.tolist(), graph.target.tolist(), strict=True)) == expected
+    assert (graph.num_graphs, graph.graph_index.tolist()) == (count, [u // size for u in nodes])

@@ -50,6 +50,7 @@ def launch_everything(heads, width, dtype):
         ew.aggregate(graph, x, reduce="max"),
         ew.aggregate(graph, x, weight, "min"),
         ew.edge_softmax(graph, weight),
+        ew.mix(graph, x[:, 0], weight, new(heads, width, width)),
         ew.gat_attention(graph, x, scores, scores, dropout=0.5),
         ew.gatv2_attention(graph, x, x, new(heads, width), self_loops=False),
     ]:

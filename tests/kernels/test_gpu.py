@@ -1,5 +1,8 @@
 """What only real hardware can show."""
 
+import copy
+from contextlib import contextmanager
+
 import pytest
 import torch
 
@@ -15,18 +18,49 @@ def _on_triton():
         yield
 
 
-@pytest.mark.parametrize("layer", ["gcn", "sage", "sage-pool", "gin", "gat", "gatv2"])
+@contextmanager
+def never_waiting():
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def test_sampled_batches_arrive_whole_and_without_a_wait():
+    graph, x = random_graph(3000, 40_000), torch.randn(3000, 16)
+    loader = ew.NeighborLoader(ew.NeighborSampler(graph, [5, 5]), range(3000), x, batch_size=256)
+    model = ew.models.NodeModel("sage", 16, 16, 4)
+    on_gpu, batches = copy.deepcopy(model).cuda(), list(loader)
+    on_gpu(*batches[0].to("cuda")[:2])
+    with never_waiting():
+        found = [on_gpu(*batch.to("cuda")[:2]) for batch in batches]
+    with ew.backend("reference"):
+        for out, batch in zip(found, batches, strict=True):
+            assert_close(out, model(batch.blocks, batch.x))
+
+
+@pytest.mark.parametrize("layer", ["gin", "mpnn", "diffpool"])
+def test_batches_of_graphs_never_wait_for_the_host(layer):
+    graphs = ew.Graph.batch(random_graph(9, 30, seed) for seed in range(64)).to("cuda")
+    loader = ew.GraphLoader(graphs, torch.randn(64 * 9, 8, device="cuda"))
+    model = ew.models.GraphModel(layer, 8, 16, 2).cuda()
+    model(*loader.select(range(32))[:2]).sum().backward()
+    with never_waiting():
+        out = model(*loader.select(range(32, 64))[:2])
+        out.sum().backward()
+    assert out.isfinite().all()
+
+
+@pytest.mark.parametrize("layer", ["gcn", "sage", "sage-pool", "gin", "gat", "gatv2", "mpnn"])
 def test_a_step_on_a_new_graph_never_waits_for_the_host(layer):
     options = {"heads": 2, "layer_options": {"dropout": 0.5}} if "gat" in layer else {}
     model = ew.models.NodeModel(layer, 16, 16, 4, dropout=0.5, **options).cuda()
     x = torch.randn(300, 16, device="cuda")
     warm_up, fresh = (random_graph(300, 9000, seed).to("cuda") for seed in range(2))
     model(warm_up, x).sum().backward()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with never_waiting():
         model(fresh, x).sum().backward()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 

@@ -1,162 +1,30 @@
 """The five properties that every layer and model has in eval mode."""
 
 import copy
-import pickle
-from functools import partial
 
 import pytest
 import torch
 from torch.nn.utils import prune
 
 import edgewise as ew
-from edgewise import nn, ops
+from edgewise import nn
 from tests.helpers import GRAPHS, assert_close, random_graph
-from tests.helpers import smooth_mlp as mlp
-
-IN, OUT = 5, 6
-
-
-class Adapted(torch.nn.Module):
-    """Gives any layer the form `(graph, x)` to a row per node."""
-
-    def __init__(self, layer, call):
-        super().__init__()
-        self.layer, self.call = layer, call
-
-    def forward(self, graph, x):
-        return self.call(self.layer, graph, x)
-
-
-def edge_features(graph, x):
-    x = ops.dense(x)
-    return (x[graph.source, :2] - 2 * x[graph.target, 1:3]).sin()
-
-
-def with_edges(layer, graph, x):
-    return layer(graph, x, edge_features(graph, x))
-
-
-def per_graph(layer, graph, x):
-    return ew.unpool(graph, layer(graph, x))
-
-
-def first_result(layer, graph, x):
-    return layer(graph, x)[0]
-
-
-def nodes_and_graph(layer, graph, x):
-    state = layer(graph, x, edge_features(graph, x), ew.pool(graph, ops.dense(x), "mean"))
-    return state.x + ew.unpool(graph, state.graph_x)
-
-
-def clusters(layer, graph, x):
-    out = layer(graph, x)
-    return ew.unpool(graph, ew.pool(out.graph, ew.aggregate(out.graph, out.x, out.weight), "max"))
-
-
-def adapted(call, make, *arguments, **options):
-    return lambda: Adapted(make(*copy.deepcopy(arguments), **options), call)
-
-
-def model(layer, **options):
-    return partial(ew.models.NodeModel, layer, IN, 6, OUT, 3, 0.5, **options)
-
-
-def graph_model(layer, **options):
-    return adapted(per_graph, ew.models.GraphModel, layer, IN, 6, OUT, 2, 0.5, "batch", **options)
-
-
-ONE_HOP = {
-    "GCN": partial(nn.GCN, IN, OUT),
-    "GCN narrowing": partial(nn.GCN, IN, 2),
-    "SAGE": partial(nn.SAGE, IN, OUT),
-    "SAGE narrowing": partial(nn.SAGE, IN, 2),
-    "SAGE pool": partial(nn.SAGE, IN, OUT, "pool"),
-    "GIN": lambda: nn.GIN(mlp(IN, OUT), 0.3, learn_epsilon=True),
-    "GIN with edges": adapted(with_edges, nn.GIN, mlp(IN, OUT), edge_dim=2, in_dim=IN),
-    "GAT": partial(nn.GAT, IN, OUT, 2, 0.5),
-    "GAT with edges": adapted(with_edges, nn.GAT, IN, OUT, 2, edge_dim=2),
-    "GAT without bias": partial(nn.GAT, IN, OUT, 2, bias=False),
-    "bare maximum": lambda: nn.Convolutional(mlp(IN, OUT), reduce="max"),
-    "GATv2": partial(nn.GATv2, IN, OUT, 2, 0.5),
-    "GATv2 with edges": adapted(with_edges, nn.GATv2, IN, OUT, 2, edge_dim=2, tied=True),
-    "DotProductAttention": partial(nn.DotProductAttention, IN, OUT, 2, 0.5),
-    "SGC of one hop": partial(nn.SGC, IN, OUT, 1),
-    "MultiHop of one hop": partial(nn.MultiHop, IN, 2, 1),
-    "Chebyshev of one hop": partial(nn.Chebyshev, IN, OUT, 1, lambda_max=1.5),
-    "MoNet": partial(nn.MoNet, IN, OUT),
-    "MoNet with coordinates": adapted(with_edges, nn.MoNet, IN, 1),
-    "MPNN of one step": adapted(with_edges, nn.MPNN, IN, 2, 1, 3),
-    "Convolutional": lambda: nn.Convolutional(mlp(IN, 3), mlp(IN + 3, OUT), "symmetric"),
-    "Attentional": adapted(with_edges, nn.Attentional, mlp(2 * IN + 2, 2), mlp(IN, OUT)),
-    "MessagePassing": adapted(with_edges, nn.MessagePassing, mlp(2 * IN + 2, OUT), chunk_size=16),
-    "InteractionNetwork": lambda: nn.InteractionNetwork(mlp(2 * IN, 3), mlp(IN + 3, OUT)),
-    "GraphNetwork": adapted(first_result, nn.GraphNetwork, mlp(2 * IN, 3), mlp(IN + 3, OUT)),
-    "gcn model": model("gcn", norm="batch", residual=True),
-    "sage model": model("sage", l2_normalize=True),
-    "sage-pool model": model("sage-pool", norm="layer"),
-    "gin model": model("gin", input_dropout=0.5),
-    "gat model": model("gat", heads=2, activation="elu", residual=True),
-    "gatv2 model": model("gatv2", heads=2, output_heads=2),
-    "mpnn model": model("mpnn"),
-    "message-passing model": model("message-passing", residual=True),
-}
-# These refuse a block.
-FAR_REACHING = {
-    "SGC": partial(nn.SGC, IN, OUT),
-    "MultiHop": partial(nn.MultiHop, IN, OUT),
-    "Chebyshev": partial(nn.Chebyshev, IN, 2, 3),
-    "Chebyshev solved": partial(nn.Chebyshev, IN, OUT, lambda_max="solve"),
-    "MPNN": adapted(with_edges, nn.MPNN, IN, 2, 2, 3),
-    "VirtualNode": adapted(first_result, nn.VirtualNode, IN),
-    "GraphNetwork with globals": adapted(
-        nodes_and_graph,
-        nn.GraphNetwork,
-        mlp(3 * IN + 2, 3),
-        mlp(2 * IN + 3, OUT),
-        mlp(OUT + 3 + IN, OUT),
-    ),
-    "graph-network model": model("graph-network"),
-    "virtual node model": model("sage", virtual_node=True),
-}
-READOUTS = {
-    "DeepSets": adapted(per_graph, nn.DeepSets, mlp(IN, 3), mlp(3, OUT), "max"),
-    "Set2Set": adapted(per_graph, nn.Set2Set, IN),
-    "DiffPool": adapted(clusters, nn.DiffPool, nn.GCN(IN, OUT), nn.SAGE(IN, 2)),
-    "gin graph model": graph_model("gin"),
-    "mpnn graph model": graph_model("mpnn"),
-    "virtual graph model": graph_model("gcn", readout="virtual"),
-    "diffpool graph model": graph_model("diffpool", clusters=[3, 2]),
-}
-MODULES = ONE_HOP | FAR_REACHING | READOUTS
+from tests.nn.catalogue import (
+    FAR_REACHING,
+    IN,
+    MODULES,
+    ONE_HOP,
+    OUT,
+    features,
+    gradients,
+    outputs_and_gradients,
+)
 
 
 def test_every_layer_is_held_to_the_properties():
     held = {type(part) for make in MODULES.values() for part in make().modules()}
     layers = {getattr(nn, name) for name in nn.__all__} - {nn.Coarsened, nn.GraphState}
     assert layers <= held
-
-
-@pytest.fixture(params=MODULES)
-def module(request):
-    module = MODULES[request.param]().double().eval()
-    for parameter in module.parameters():
-        torch.nn.init.normal_(parameter, std=0.5)
-    return module
-
-
-def features(graph):
-    return torch.randn(graph.num_nodes, IN, dtype=torch.float64, device=graph.device)
-
-
-def gradients(out, module, *inputs):
-    learnt = (parameter for parameter in module.parameters() if parameter.requires_grad)
-    return torch.autograd.grad(out.sin().sum(), [*inputs, *learnt], materialize_grads=True)
-
-
-def outputs_and_gradients(module, graph, x):
-    out = module(graph, x.requires_grad_())
-    return [out, *gradients(out, module, x)]
 
 
 def test_renumbering_only_reorders_the_output(module):
@@ -243,42 +111,6 @@ def test_hooks_on_linear_maps_run(module):
                 weight.data *= 0.5
     x = features(graph)
     assert_close(pruned(graph, x), module(graph, x))
-
-
-def test_modules_and_graphs_survive_pickling(module):
-    graph = GRAPHS["hubs"]()
-    x = features(graph)
-    expected = module(graph, x)
-    restored, restored_graph = pickle.loads(pickle.dumps((module, graph)))
-    assert torch.equal(restored(restored_graph, x), expected)
-
-
-# One calls SciPy's solver, and the others build a new graph.
-BREAK_THE_GRAPH = {"Chebyshev solved", "DiffPool", "diffpool graph model"}
-
-
-@pytest.mark.parametrize(
-    ("module", "whole"),
-    [(name, name not in BREAK_THE_GRAPH) for name in MODULES],
-    indirect=["module"],
-)
-def test_modules_compile(module, whole):
-    torch.compiler.reset()
-    graph = GRAPHS["hubs"]()
-    x, compiled = features(graph), torch.compile(module, fullgraph=whole, backend="aot_eager")
-    results = outputs_and_gradients(compiled, graph, x), outputs_and_gradients(module, graph, x)
-    for actual, expected in zip(*results, strict=True):
-        assert_close(actual, expected)
-
-
-def test_autocast_comes_close_to_float32(module):
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    graph, module = random_graph(9, 20).to(device), module.to(device, torch.float32)
-    x = features(graph).float()
-    with torch.autocast(device, torch.bfloat16):
-        out = module(graph, x.requires_grad_())
-    assert_close(out, module(graph, x), tolerance=0.2)
-    assert torch.autograd.grad(out.sum(), x)[0].isfinite().all()
 
 
 @pytest.mark.parametrize("layer", ew.models.LAYERS)

@@ -110,3 +110,47 @@ def test_fused_batch_norm_matches_torch(shape, dtype):
 
     for actual, expected in zip(*map(results, outs, (ours, theirs)), strict=True):
         assert_close(actual.to(dtype), expected, 1e-3 if dtype == torch.float32 else 1e-8)
+
+
+@pytest.mark.parametrize(("rows", "in_dim", "out_dim"), [(4001, 67, 13), (40, 800, 800)])
+def test_linear_after_relu(rows, in_dim, out_dim):
+    inputs = [strided_randn(*shape) for shape in [(rows, in_dim), (out_dim, in_dim), (out_dim,)]]
+    assert_same_function(partial(ew.linear, relu=True), lambda x, w, b: x.relu() @ w.T + b, *inputs)
+
+
+@pytest.mark.parametrize("first_value", [1.0, torch.nan])
+def test_sparse_linear_where_few_rows_have_a_gradient(first_value):
+    x = torch.randn(3000, 200).double() * (torch.rand(3000, 200) < 0.1)
+    x[0, 0] = first_value
+    assert_same_function(
+        lambda *both: ew.linear(x.to_sparse_csr(), *both)[5::9],
+        lambda weight, bias: (x @ weight.T + bias)[5::9],
+        strided_randn(21, 200),
+        strided_randn(21),
+    )
+
+
+@pytest.mark.parametrize("has_norm", [False, True])
+def test_fused_dropout_equals_dropout_apart(has_norm):
+    norm, x = torch.nn.BatchNorm1d(70).double(), strided_randn(3001, 70).requires_grad_()
+    fused = partial(ops.batch_norm_relu, norm=norm) if has_norm else ops.relu
+
+    def results(function):
+        torch.manual_seed(1)
+        loss = function(x).pow(3).sum()
+        slope = torch.autograd.grad(loss, x, create_graph=True)[0]
+        return (
+            loss,
+            *torch.autograd.grad(loss, x, retain_graph=True),
+            *torch.autograd.grad(slope.square().sum(), x),
+        )
+
+    apart = results(lambda x: ew.dropout((norm(x) if has_norm else x).relu(), 0.4))
+    for actual, expected in zip(results(partial(fused, rate=0.4)), apart, strict=True):
+        assert_close(actual, expected)
+
+
+def test_a_gradient_without_memory_is_read_as_zeros():
+    x = torch.randn(3000, 16, requires_grad=True)
+    ew.linear(x, torch.randn(16, 16)).sgn().sum().backward()
+    assert not x.grad.any()

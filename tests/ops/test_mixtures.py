@@ -1,9 +1,11 @@
+from importlib.util import find_spec
+
 import pytest
 import torch
 
 import edgewise as ew
 from edgewise._kernels.cpu import mixtures
-from tests.helpers import assert_close, assert_same_function, random_graph, strided_randn
+from tests.helpers import GRAPHS, assert_close, assert_same_function, random_graph, strided_randn
 
 
 def by_edge(graph, x, weight, matrices):
@@ -24,6 +26,14 @@ def test_windows_add_up_to_the_definition(count, in_dim, out_dim, dtype, is_bloc
     graph = graph.block(torch.arange(700)) if is_block else graph
     shapes = (graph.num_nodes, in_dim), (graph.num_edges, count), (count, in_dim, out_dim)
     inputs = (strided_randn(*shape, dtype=dtype) for shape in shapes)
+    assert_same_function(lambda *a: ew.mix(graph, *a), lambda *a: by_edge(graph, *a), *inputs)
+
+
+def test_a_gpu_takes_a_few_weights_at_a_time(kernel_device, monkeypatch):
+    if find_spec("triton"):
+        monkeypatch.setattr("edgewise._kernels.cuda.mixtures._WINDOW_VALUES", 2 * 16 * 4)
+    graph = GRAPHS["hubs"]().to(kernel_device)
+    inputs = (strided_randn(*s, device=kernel_device) for s in [(16, 4), (150, 5), (5, 4, 3)])
     assert_same_function(lambda *a: ew.mix(graph, *a), lambda *a: by_edge(graph, *a), *inputs)
 
 

@@ -3,7 +3,7 @@
 A draw is a hash of a position and two random salts, so backward repeats it and no mask is stored.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -32,3 +32,19 @@ def draw(counter: "Any", first_salt: "Any", second_salt: "Any") -> "Any":
 def threshold_and_gain(rate: float) -> tuple[int, float]:
     """A draw below the threshold is dropped, and what is kept is multiplied by the gain."""
     return round(rate * DRAW_RANGE), 1 / (1 - rate) if rate < 1 else 0.0
+
+
+class Dropping(NamedTuple):
+    """One use of dropout on the CPU. The default keeps everything."""
+
+    first_salt: int = 0
+    second_salt: int = 0
+    threshold: int = 0
+    gain: float = 1.0
+
+
+def new_dropping(rate: float) -> Dropping:
+    if not rate:
+        return Dropping()
+    (first,), (second,) = new_salts(1, torch.device("cpu")).tolist()
+    return Dropping(first, second, *threshold_and_gain(rate))

@@ -29,7 +29,7 @@ def weighted_sum(
     """
     if source_scale is not None:
         x = x * source_scale[:, None, None]
-    out = _add_up(edges.target, _messages(edges, x, weight))
+    out = edges.target.total(_messages(edges, x, weight))
     if loop_weight is not None:
         shared, loop = loop_weight.shape[0], loop_weight[:, None, None]
         out = torch.cat([out[:shared] + torch.where(loop != 0, x[:shared], 0) * loop, out[shared:]])
@@ -42,6 +42,10 @@ def edge_dot(edges: Edges, at_source: Tensor, at_target: Tensor) -> Tensor:
     return (_messages(edges, at_source) * gather(edges, at_target)).sum(-1)
 
 
+def mixture(edges: Edges, x: Tensor, weight: Tensor, matrices: Tensor) -> Tensor:
+    return weighted_sum(edges, x[:, None], weight).flatten(1) @ matrices.flatten(0, 1)
+
+
 def extreme(edges: Edges, x: Tensor, weight: Tensor | None, largest: bool) -> tuple[Tensor]:
     best = _extreme(edges.target, _messages(edges, x, weight), largest)
     return (torch.where(edges.target.counts()[:, None, None] > 0, best, 0),)
@@ -50,7 +54,7 @@ def extreme(edges: Edges, x: Tensor, weight: Tensor | None, largest: bool) -> tu
 def softmax(edges: Edges, scores: Tensor) -> Tensor:
     peak = _extreme(edges.target, scores.detach(), largest=True)
     powers = (scores - gather(edges, torch.where(peak == -torch.inf, 0, peak))).exp()
-    mass = _add_up(edges.target, powers)
+    mass = edges.target.total(powers)
     return powers / gather(edges, torch.where(mass == 0, 1, mass))
 
 
@@ -94,13 +98,8 @@ def _messages(edges: Edges, x: Tensor, weight: Tensor | None = None) -> Tensor:
     return sent if weight is None else sent * weight[:, :, None]
 
 
-def _add_up(side: Side, messages: Tensor) -> Tensor:
-    return messages.new_zeros(side.size, *messages.shape[1:]).index_add(0, side.index, messages)
-
-
 def _extreme(side: Side, messages: Tensor, largest: bool) -> Tensor:
-    index = side.index.long().view(-1, *[1] * (messages.ndim - 1)).expand_as(messages)
     # Torch gives the starting value a share of the gradient if it ties. NaN ties with nothing.
     start = messages.new_full((side.size, *messages.shape[1:]), torch.nan)
     how = "amax" if largest else "amin"
-    return start.scatter_reduce(0, index, messages, how, include_self=False)
+    return start.scatter_reduce(0, side.spread_over(messages), messages, how, include_self=False)

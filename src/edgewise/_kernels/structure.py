@@ -8,13 +8,23 @@ from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 T = TypeVar("T")
 
 
 def is_transforming() -> bool:
-    """Whether `torch.vmap`, `torch.func.grad` or the like is running."""
-    return torch._C._are_functorch_transforms_active()
+    """Whether `torch.vmap`, `torch.func.grad`, forward-mode autograd or a JIT trace is running."""
+    return (
+        torch._C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+        or torch._C._get_tracing_state() is not None
+    )
+
+
+def is_stand_in(tensor: Tensor) -> bool:
+    """Whether its values cannot be read now, as while torch compiles or exports."""
+    return torch.compiler.is_compiling() or type(tensor) is not Tensor
 
 
 def wide_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -37,14 +47,18 @@ class Side:
         A compiled graph can hand an operator tensors only. This is how the operator finds the
         cache again.
         """
-        if torch.compiler.is_compiling() or is_transforming() or not index.numel():
+        if is_stand_in(index) or is_transforming() or not index.numel():
             return Side(index, size)  # it has no address of its own
-        key = (index.data_ptr(), index.shape[0], size, index.device)
-        side = _LIVE.get(key)
-        # Sending a tensor to another process moves it, and frees its address for the next.
-        if side is None or side.index.data_ptr() != key[0]:
-            side = _LIVE[key] = Side(index, size)
+        side = Side.known(index, size)
+        if side is None:
+            side = _LIVE[index.data_ptr(), index.shape[0], size, index.device] = Side(index, size)
         return side
+
+    @staticmethod
+    def known(index: Tensor, size: int) -> Side | None:
+        side = _LIVE.get((index.data_ptr(), index.shape[0], size, index.device))
+        # Sending a tensor to another process moves it, and frees its address for the next.
+        return side if side is not None and side.index.data_ptr() == index.data_ptr() else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Side.shared, (self.index, self.size)
@@ -63,12 +77,21 @@ class Side:
     def id_dtype(self) -> torch.dtype:
         return torch.int32 if self.index.shape[0] < 2**31 else torch.int64
 
+    def total(self, values: Tensor) -> Tensor:
+        """The sum of each row's values, in plain torch."""
+        zeros = values.new_zeros(self.size, *values.shape[1:])
+        if torch.compiler.is_exporting():  # ONNX Runtime's threads race on what index_add becomes
+            return zeros.scatter_add(0, self.spread_over(values), values)
+        return zeros.index_add(0, self.index, values)
+
+    def spread_over(self, values: Tensor) -> Tensor:
+        return self.index.long().view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+
     def counts(self) -> Tensor:
         """How many edges each row has."""
 
         def count() -> Tensor:
-            zeros = self.index.new_zeros(self.size, dtype=torch.int64)
-            return zeros.index_add(0, self.index, zeros.new_ones(()).expand(self.index.shape))
+            return self.total(torch.ones_like(self.index, dtype=torch.int64))
 
         return self.cached("counts", count)
 

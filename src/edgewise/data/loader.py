@@ -9,6 +9,7 @@ from torch import Tensor
 from edgewise.graph import Graph
 from edgewise.graph.indices import Indices, checked_indices
 from edgewise.graph.packed import PackedGraphs, joined_graphs, joined_rows
+from edgewise.graph.transfer import send, sent
 from edgewise.ops.checks import check_at_least, check_count
 
 Rows = Tensor | Iterable[Tensor] | None
@@ -22,7 +23,7 @@ class Batch(NamedTuple):
     members: Tensor  # each graph's place in the loader's list
 
     def to(self, device: torch.device | str) -> "Batch":
-        return Batch._make(None if part is None else part.to(device) for part in self)
+        return Batch._make(send(part, device) for part in self)
 
 
 class GraphLoader:
@@ -85,4 +86,4 @@ class GraphLoader:
 
 
 def _rows(table: Tensor | None, index: Any) -> Tensor | None:
-    return None if table is None else table.index_select(0, index.to(table.device))
+    return None if table is None else table.index_select(0, sent(index, table.device))

@@ -16,6 +16,7 @@ from edgewise.data.inputs import sparse_tensor
 from edgewise.graph import Graph
 from edgewise.graph.indices import Indices, checked_indices
 from edgewise.graph.sampler import NeighborSampler, alone
+from edgewise.graph.transfer import send, sent
 from edgewise.ops.checks import check_at_least
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ def rows_of(table: Any, rows: Tensor) -> Tensor:
                 scipy.sparse.csr_array(tuple(parts), table.shape)[rows.cpu().numpy()]
             ).to(table.device)
         if table.requires_grad or not table.is_cpu or table.dtype == torch.bfloat16:
-            return table.index_select(0, rows.to(table.device))
+            return table.index_select(0, sent(rows, table.device))
         if threading.current_thread() is threading.main_thread():
             # NumPy's memory comes in huge pages.
             out = torch.from_numpy(np.empty((len(rows), *table.shape[1:]), table.numpy().dtype))
@@ -73,8 +74,9 @@ class NodeBatch(NamedTuple):
     nodes: Tensor  # the targets
 
     def to(self, device: torch.device | str) -> "NodeBatch":
-        x, y, nodes = (None if part is None else part.to(device) for part in self[1:])
-        return NodeBatch([block.to(device) for block in self.blocks], x, y, nodes)  # type: ignore[arg-type]
+        """To a GPU it goes through pinned memory, while the last batch computes."""
+        blocks = [send(block, device) for block in self.blocks]
+        return NodeBatch(blocks, *(send(part, device) for part in self[1:]))
 
 
 class NeighborLoader:

@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from edgewise._kernels.structure import Edges, Side
 from edgewise.graph import convert, selection
-from edgewise.graph.indices import Indices, check_distinct, checked_count, checked_indices
+from edgewise.graph.indices import (
+    Indices,
+    check_distinct,
+    check_ends,
+    checked_count,
+    checked_indices,
+)
+from edgewise.graph.transfer import sent
 
 if TYPE_CHECKING:
     import networkx
     import scipy.sparse
+
+
+_Make = TypeVar("_Make", bound=Callable[..., Any])
 
 
 class _Parent(NamedTuple):
@@ -31,8 +42,17 @@ class _Parent(NamedTuple):
         return _Parent(self.degree + self.lacks_loop, torch.zeros_like(self.lacks_loop), weighted)
 
 
-# Graphs are made outside inference mode, so that one made inside it can still be trained on.
-_trainable = torch.inference_mode(False)
+def _trainable(make: _Make) -> _Make:
+    """Graphs are made outside inference mode, so that one made in it can be trained on."""
+
+    @functools.wraps(make)
+    def outside(*arguments: Any, **options: Any) -> Any:
+        if torch.compiler.is_compiling() or not torch.is_inference_mode_enabled():
+            return make(*arguments, **options)
+        with torch.inference_mode(False):
+            return make(*arguments, **options)
+
+    return cast(_Make, outside)
 
 
 class Graph:
@@ -65,10 +85,7 @@ class Graph:
         num_nodes = checked_count("num_nodes", num_nodes)
         source = checked_indices("source", source, num_nodes)
         target = checked_indices("target", target, num_nodes)
-        if len(source) != len(target):
-            raise ValueError(f"source has length {len(source)} but target has length {len(target)}")
-        if source.device != target.device:
-            raise ValueError(f"source is on device {source.device} but target on {target.device}")
+        check_ends(source, target)
         self._connect(source, target, num_nodes, num_nodes)
         if graph_index is not None or num_graphs is not None:
             self._batch = selection.checked_members(
@@ -152,8 +169,7 @@ class Graph:
 
         def find() -> Tensor:
             target = self._edges.target.index
-            is_loop = (self._source.index == target).int()
-            return is_loop.new_zeros(self.num_targets).index_add(0, target, is_loop) == 0
+            return self._edges.target.total((self._source.index == target).int()) == 0
 
         return self._edges.target.cached("lacks loop", find)
 
@@ -169,8 +185,16 @@ class Graph:
 
     @_trainable
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Graph:
+        """With `non_blocking`, a copy to a GPU runs beside the work that is queued there."""
+
         def move(tensor: Any) -> Any:
-            return None if tensor is None else tensor.to(device, non_blocking=non_blocking)
+            return (
+                None
+                if tensor is None
+                else sent(tensor, device)
+                if non_blocking
+                else tensor.to(device)
+            )
 
         source = move(self._source.index)
         if source is self._source.index:
@@ -212,6 +236,20 @@ class Graph:
             members = torch.repeat_interleave(sizes, output_size=num_nodes)
         batch = Graph.__new__(Graph)._connect(source, target, num_nodes, num_nodes)
         batch._batch = Side.shared(members, num_graphs)
+        return batch
+
+    @staticmethod
+    @_trainable
+    def complete(size: int, count: int = 1, *, loops: bool = False, device: Any = None) -> Graph:
+        """A batch of `count` graphs with all edges among `size` nodes, target by target."""
+        size, count = checked_count("size", size), checked_count("count", count)
+        num_nodes = checked_count("the number of nodes", count * size)
+        nodes = torch.arange(num_nodes, dtype=torch.int32, device=device)[:, None]
+        own, others = nodes % max(size, 1), torch.arange(max(size - (not loops), 0), device=device)
+        source = nodes - own + (others if loops else others + (others >= own))
+        ends = source.flatten(), nodes.expand_as(source).flatten().clone()
+        batch = Graph.__new__(Graph)._connect(*ends, num_nodes, num_nodes)
+        batch._batch = Side.shared(nodes[:, 0] // max(size, 1), count)
         return batch
 
     def with_self_loops(self) -> Graph:

@@ -13,6 +13,8 @@ MOST_NODES = 2**31 - 1
 
 
 def checked_count(name: str, count: int) -> int:
+    if isinstance(count, torch.SymInt) or torch.compiler.is_dynamo_compiling():
+        return count  # a size that is to stay dynamic
     try:
         count = operator.index(count)
     except TypeError:
@@ -33,9 +35,14 @@ def checked_indices(name: str, values: Indices, bound: int, of: str = "nodes") -
         values = torch.from_numpy(array.astype(np.int64, copy=False))
     if values.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional, but has shape {tuple(values.shape)}")
+    is_whole = not (values.is_floating_point() or values.is_complex() or values.dtype == torch.bool)
+    if not is_whole and len(values):
+        raise ValueError(f"{name} must hold integers, not dtype {values.dtype}")
+    if torch.compiler.is_exporting():  # it will run on torch's own operations, which check
+        return values.int()
+    if torch.compiler.is_compiling():
+        return _checked_later(name, values, bound, of)
     if len(values):
-        if values.is_floating_point() or values.is_complex() or values.dtype == torch.bool:
-            raise ValueError(f"{name} must hold integers, not dtype {values.dtype}")
         if values.dtype != torch.int32:
             values = values.long()
         lowest, highest = torch.stack(values.aminmax()).tolist()
@@ -46,6 +53,24 @@ def checked_indices(name: str, values: Indices, bound: int, of: str = "nodes") -
             )
     dtype = torch.int32 if bound <= MOST_NODES else torch.int64
     return values.detach().to(dtype, copy=True, memory_format=torch.contiguous_format)
+
+
+@torch.library.custom_op("edgewise::checked_indices", mutates_args=())
+def _checked_later(name: str, values: Tensor, bound: int, of: str) -> Tensor:
+    """The check as a step of a compiled graph."""
+    return checked_indices(name, values, bound, of)
+
+
+_checked_later.register_fake(
+    lambda name, values, *_: values.new_empty(values.shape, dtype=torch.int32)
+)
+
+
+def check_ends(source: Tensor, target: Tensor) -> None:
+    if source.shape != target.shape:
+        raise ValueError(f"source has length {len(source)} but target has length {len(target)}")
+    if source.device != target.device:
+        raise ValueError(f"source is on device {source.device} but target on {target.device}")
 
 
 def check_distinct(name: str, indices: Tensor) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from edgewise._kernels.structure import Csr, Side, group_by_sorting
 from edgewise.graph.core import Graph
 from edgewise.graph.indices import Indices, checked_count, checked_indices
+from edgewise.graph.transfer import sent
 
 
 def joined_graphs(graphs: Graph | Iterable[Graph]) -> Graph:
@@ -58,7 +59,7 @@ class PackedGraphs:
         self.num_graphs = graph.num_graphs
         counts = torch.stack([o.bincount(minlength=len(self)) for o in (node_owners, edge_owners)])
         starts = counts.cumsum(1) - counts
-        self._spans = torch.stack([counts, starts])
+        self._spans = torch.stack([counts, starts]).cpu().numpy()
 
         numbers = nodes.argsort()
         source, target = numbers[graph.source[edges]], numbers[graph.target[edges]]
@@ -78,28 +79,31 @@ class PackedGraphs:
     @torch.inference_mode(False)
     def select(self, members: Indices) -> Graph:
         """These graphs as a batch, whose `parent_nodes` and `parent_edges` pick its features."""
-        members = checked_indices("members", members, len(self), "graphs").to(self._nodes.device)
-        counts, old_starts = self._spans[:, :, members]
+        members = checked_indices("members", members, len(self), "graphs").cpu()
+        counts, old_starts = self._spans[:, :, members.numpy()]
         new_starts = counts.cumsum(1) - counts
         num_nodes, num_edges = (checked_count("a batch's size", n) for n in counts.sum(1).tolist())
 
-        def spread(kind: int, total: int) -> tuple[Tensor, Tensor]:
-            """For each node or edge, its graph in the batch and its place in the pack."""
-            owners = torch.repeat_interleave(counts[kind], output_size=total)
-            shifts = (old_starts[kind] - new_starts[kind]).index_select(0, owners)
-            return owners, torch.arange(total, device=owners.device) + shifts
+        def spread(kind: int, values: np.ndarray, dtype: type = np.int64) -> Tensor:
+            """Each graph's value, for each of its nodes (0) or edges (1)."""
+            repeated: np.ndarray = values.astype(dtype).repeat(counts[kind])
+            return sent(torch.from_numpy(repeated), self._nodes.device)
 
-        (node_owners, nodes), (edge_owners, edges) = spread(0, num_nodes), spread(1, num_edges)
-        first_node, first_edge = (row.index_select(0, edge_owners) for row in new_starts.int())
+        nodes, edges = (
+            spread(kind, old_starts[kind] - new_starts[kind])
+            + torch.arange(total, device=self._nodes.device)
+            for kind, total in enumerate((num_nodes, num_edges))
+        )
+        first_node, first_edge = (spread(1, starts, np.int32) for starts in new_starts)
         source, target, receivers, senders = (
             row.index_select(0, edges) + first_node for row in self._ends
         )
         batch = Graph.__new__(Graph)._connect(source, target, num_nodes, num_nodes)
-        batch._batch = Side.shared(node_owners.int(), len(members))
+        batch._batch = Side.shared(spread(0, np.arange(len(members)), np.int32), len(members))
         batch._parent_nodes = self._nodes.index_select(0, nodes)
         batch._parent_edges = self._edges.index_select(0, edges)
 
-        shifts, last = new_starts[1].index_select(0, node_owners), nodes.new_full((1,), num_edges)
+        shifts, last = spread(0, new_starts[1]), nodes.new_full((1,), num_edges)
         directions = (batch._edges.reversed(), receivers), (batch._edges, senders)
         for (direction, columns), offsets, ids in zip(
             directions, self._offsets, self._ids, strict=True

@@ -21,11 +21,17 @@ def checked_members(
         raise ValueError("num_graphs needs graph_index, the graph that each node belongs to")
     bound = MOST_NODES if num_graphs is None else checked_count("num_graphs", num_graphs)
     members = checked_indices("graph_index", graph_index, bound, "graphs").to(source.device)
-    if len(members) != size:
+    if members.shape[0] != size:
         raise ValueError(f"graph_index has length {len(members)} but there are {size} nodes")
-    crossing = (members[source] != members[target]).nonzero()
-    if len(crossing):
-        raise ValueError(f"edge {int(crossing[0])} joins nodes of two different graphs")
+    crossing = members.index_select(0, source) != members.index_select(0, target)
+    if torch.compiler.is_compiling():
+        if num_graphs is None:
+            raise ValueError(
+                "a batch that is built while torch compiles or exports needs num_graphs"
+            )
+        torch._assert_async(~crossing.any(), "an edge joins nodes of two different graphs")
+    elif crossing.any():
+        raise ValueError(f"edge {int(crossing.nonzero()[0])} joins nodes of two different graphs")
     if num_graphs is None:
         bound = int(members.max()) + 1 if size else 0
     return Side.shared(members, bound)

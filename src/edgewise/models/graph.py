@@ -43,8 +43,8 @@ class _Flat(nn.Module):
     def forward(
         self, graph: Graph, x: ops.Features, edge_x: Tensor | None, weight: Tensor | None
     ) -> tuple[Any, Tensor]:
-        states, out = self.stack.states(graph, x, edge_x, weight)
-        read = [ops.dense(h) for h in (states if self.all_layers else states[-1:])]
+        states, out = self.stack.states(graph, x, edge_x, weight, self.all_layers)
+        read = [ops.dense(h) for h in states]
         if self.set2set is not None:
             out = self.set2set(graph, torch.cat(read, dim=1))
         elif self.readout != "virtual":

@@ -176,10 +176,8 @@ class Network(nn.Module):
         self, number: int, graph: Graph, h: Tensor, edge_x: Tensor | None, weight: Tensor | None
     ) -> Tensor:
         """One block, on a graph or on a sample of one."""
-        change = run_steps(
-            steps_of(self.finishes[number]), self.layers[number](graph, h, edge_x, weight)
-        )
-        return ops.targets_of(graph, h) + ops.dropout(change, self.dropout, self.training)
+        change, rate = self.layers[number](graph, h, edge_x, weight), self.dropout * self.training
+        return ops.targets_of(graph, h) + run_steps(steps_of(self.finishes[number]), change, rate)
 
     def smooth(self, graph: Graph, out: Tensor, weight: Tensor | None, first: Tensor) -> Tensor:
         return ops.propagate(graph, out, weight, factor=1 - _RESTART, plus=_RESTART * first)

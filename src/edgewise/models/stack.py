@@ -94,8 +94,12 @@ class Stack(nn.Module):
         x: ops.Features,
         edge_x: Tensor | None,
         weight: Tensor | None = None,
+        every: bool = False,
     ) -> tuple[list[Any], Tensor | None]:
-        """The input and each layer's result, and the virtual node's last state."""
+        """The last layer's result, after the input and the others' if `every` one is wanted.
+
+        Also the virtual node's last state.
+        """
         if (edge_x is None) == bool(self.edge_dim):
             given = "needs" if edge_x is None else "takes no"
             raise ValueError(
@@ -108,16 +112,19 @@ class Stack(nn.Module):
         graphs: Any = graph if is_blocks else [graph] * len(self.layers)
         if len(graphs) != len(self.layers):
             raise ValueError(f"{len(self.layers)} layers need as many blocks, not {len(graphs)}")
-        states, virtual = [x], None
+        states, virtual, is_dropped = [x], None, False
         carried = [] if per_edge is None else [per_edge]
         for number in range(len(self.layers)):
             block = graphs[number]
             if is_blocks and per_edge is not None and block.parent_edges is not None:
                 carried = [per_edge[block.parent_edges]]
-            h, carried = self._applied(number, block, states[-1], carried)
+            h = states[-1] if is_dropped else self._dropped(number, states[-1])
+            # Where only the next layer reads the result, its dropout joins the activation's pass.
+            is_dropped = not (every or self.virtual_nodes or number + 1 == len(self.layers))
+            h, carried = self._applied(number, block, h, carried, is_dropped)
             if number < len(self.virtual_nodes):
                 h, virtual = self.virtual_nodes[number](block, h, virtual)
-            states.append(h)
+            states = [*states, h] if every else [h]
         return states, virtual
 
     def step(
@@ -129,19 +136,21 @@ class Stack(nn.Module):
         weight: Tensor | None = None,
     ) -> Tensor:
         """One layer with what follows it, for those who run them apart. Edges are the block's."""
-        return self._applied(number, block, x, [t for t in (edge_x, weight) if t is not None])[0]
+        carried = [t for t in (edge_x, weight) if t is not None]
+        return self._applied(number, block, self._dropped(number, x), carried, False)[0]
+
+    def _dropped(self, number: int, x: ops.Features) -> ops.Features:
+        return ops.dropout(x, self.dropout if number else self.input_dropout, self.training)
 
     def _applied(
-        self, number: int, graph: Graph, x: ops.Features, carried: list[Any]
+        self, number: int, graph: Graph, x: ops.Features, carried: list[Any], drops: bool
     ) -> tuple[Tensor, list[Any]]:
-        x = ops.dropout(x, self.dropout if number else self.input_dropout, self.training)
         h = self.layers[number](graph, x, *carried)
         if isinstance(h, GraphState):
             h, *carried = h
-        return self._finished(number, graph, x, h) if number < len(self.norms) else h, carried
-
-    def _finished(self, number: int, graph: Graph, x: ops.Features, h: Tensor) -> Tensor:
+        if number == len(self.norms):
+            return h, carried
         if self.skips:
             h = h + ops.targets_of(graph, ops.dense(self.skips[number](x)))
-        h = run_steps([self.norms[number], self.activation], h)
-        return functional.normalize(h, dim=1) if self.l2_normalize else h
+        steps = [self.norms[number], self.activation, *[functional.normalize][: self.l2_normalize]]
+        return run_steps(steps, h, self.dropout if drops and self.training else 0.0), carried

@@ -55,18 +55,11 @@ class DiffPool(nn.Module):
         squared = squared - 2 * adjacency.diagonal(dim1=1, dim2=2).sum(1)
         link = torch.where(squared <= 0, 0, torch.where(squared <= 0, 1, squared).sqrt())
         entropy = ops.pool(graph, -(c * logs.clamp(min=torch.finfo(c.dtype).min)).sum(1), "mean")
-        count = max(graph.num_graphs, 1)
-        coarse = _complete_graphs(graph.num_graphs, clusters, graph.device)
+        count = torch.sym_max(graph.num_graphs, 1)
+        complete = Graph.complete if torch.compiler.is_compiling() else _remembered
+        coarse = complete(clusters, graph.num_graphs, loops=True, device=graph.device)
         pooled, weight = pooled.flatten(0, 1).to(z.dtype), adjacency.flatten().to(z.dtype)
         return Coarsened(coarse, pooled, weight, z, c, link.sum() / count, entropy.sum() / count)
 
 
-@functools.lru_cache(maxsize=16)
-def _complete_graphs(count: int, size: int, device: torch.device) -> Graph:
-    """Edges run through each matrix row by row, and a row is a target."""
-    nodes = torch.arange(count * size, device=device).view(count, size)
-    source, target = torch.broadcast_tensors(nodes[:, None, :], nodes[:, :, None])
-    members = nodes.flatten() // size
-    return Graph(
-        source.flatten(), target.flatten(), count * size, graph_index=members, num_graphs=count
-    )
+_remembered = functools.lru_cache(maxsize=16)(Graph.complete)

@@ -62,6 +62,9 @@ class GIN(nn.Module):
         else:
             check_edge_features(graph, edge_x, self.edge)
             check_features(graph, "x", x, "node", self.edge.out_features, self.edge.weight)
+        if self.edge is not None and is_linear(self.edge):
+            bias = self.edge.bias.expand(graph.num_targets, -1)
+            return ops.edge_mlp(graph, x, bias, edge_x, self.edge.weight)
 
         def message(sent: Tensor, edge: Tensor) -> Tensor:
             return (sent + (edge if self.edge is None else self.edge(edge))).relu_()

@@ -44,10 +44,7 @@ class MoNet(nn.Module):
             graph = graph.with_self_loops()
             coordinates = self._degree_coordinates(graph)
         check_features(graph, "coordinates", coordinates, "edge", self.mean.shape[1], self.mean)
-        # Edges come last, so that torch's loops run over the long dimension.
-        offsets = coordinates.t().contiguous() - self.mean[:, :, None]
-        spread = -0.5 * self.inverse_sigma.square()[:, :, None]
-        weight = (offsets.square() * spread).sum(1).exp().t()
+        weight = ops.gaussians(coordinates, self.mean, self.inverse_sigma.square())
         return ops.add_bias(self._mixed(graph, x, weight), self.bias)
 
     def _degree_coordinates(self, graph: Graph) -> Tensor:

@@ -20,9 +20,10 @@ from edgewise.graph import Graph
 from edgewise.nn.linear import Linear
 
 Module = Callable[..., Tensor]
+Inputs = Sequence[tuple[str, ops.Features]]
 
 
-def _is_plain(module: Any, *kinds: type) -> bool:
+def is_plain(module: Any, *kinds: type) -> bool:
     """Whether calling it would run its class's `forward` and nothing else."""
     return type(module) in kinds and not (
         module._forward_hooks
@@ -34,29 +35,45 @@ def _is_plain(module: Any, *kinds: type) -> bool:
 
 
 def is_linear(step: Module) -> bool:
-    return _is_plain(step, nn.Linear, Linear)
+    return is_plain(step, nn.Linear, Linear)
 
 
 def steps_of(module: Module) -> list[Any]:
-    if _is_plain(module, nn.Sequential) and isinstance(module, nn.Sequential) and len(module):
+    if is_plain(module, nn.Sequential) and isinstance(module, nn.Sequential) and len(module):
         return [step for child in module for step in steps_of(child)]
     return [module]
 
 
-def run_steps(steps: Sequence[Any], x: Tensor) -> Tensor:
-    """One after another, with our own kernels for the plain ones that have any."""
-    left = list(steps)
-    while left:
-        step, is_matrix = left.pop(0), isinstance(x, Tensor) and x.ndim == 2
-        if is_matrix and is_linear(step):
+def _begins(steps: Sequence[Any], *kinds: Any) -> bool:
+    """Whether the first steps are plain modules of these kinds."""
+    return len(steps) >= len(kinds) and all(
+        is_linear(step) if kind is nn.Linear else is_plain(step, kind)
+        for step, kind in zip(steps, kinds, strict=False)
+    )
+
+
+def run_steps(steps: Sequence[Any], x: Tensor, rate: float = 0.0) -> Tensor:
+    """One after another and then dropout, with our own kernels for the plain ones that have any."""
+    while steps:
+        step, count = steps[0], 1
+        if not isinstance(x, Tensor) or x.ndim != 2:
+            x = step(x)
+        elif is_linear(step):
             x = ops.linear(x, step.weight, step.bias)
-        elif is_matrix and left and _is_plain(step, nn.BatchNorm1d) and _is_plain(left[0], nn.ReLU):
-            x, left = ops.batch_norm_relu(x, step), left[1:]
-        elif is_matrix and _is_plain(step, nn.ReLU):
+        elif _begins(steps, nn.ReLU, nn.Linear):
+            x, count = ops.linear(x, steps[1].weight, steps[1].bias, relu=True), 2
+        elif _begins(steps, nn.BatchNorm1d, nn.ReLU):
+            if len(steps) == 2:
+                return ops.batch_norm_relu(x, step, rate)
+            x, count = ops.batch_norm_relu(x, step), 2
+        elif is_plain(step, nn.ReLU):
+            if len(steps) == 1:
+                return ops.relu(x, rate)
             x = ops.relu(x)
         else:
             x = step(x)
-    return x
+        steps = steps[count:]
+    return ops.dropout(x, rate)
 
 
 def _takes_one_argument(module: Module) -> bool:
@@ -126,40 +143,71 @@ def call_on_edges(
     if reduce in ("sum", "mean") and len(steps) > 1 and is_linear(steps[-1]):
         last = steps.pop()
     columns = _columns_for(steps[0], [x for _, x in given])
-    if columns is None:
-        tables = [(per, ops.dense(x)) for per, x in given]
-        joins = _takes_one_argument(module)
-        function = partial(_run_joined, steps) if joins else module
+    if columns is not None and chunk_size is None and _is_one_hidden_layer(given, steps, reduce):
+        out = _with_one_hidden_layer(graph, given, columns, steps, reduce)
     else:
-        tables, function = _projected_first(given, columns, steps)
-    owner = module if isinstance(module, nn.Module) else None
-    out = ops.map_edges(graph, function, tables, reduce, chunk_size=chunk_size, owner=owner)
+        if columns is None:
+            tables = [(per, ops.dense(x)) for per, x in given]
+            function = partial(_run_joined, steps) if _takes_one_argument(module) else module
+        else:
+            tables, function = _projected_first(given, columns, steps)
+        owner = module if isinstance(module, nn.Module) else None
+        out = ops.map_edges(graph, function, tables, reduce, chunk_size=chunk_size, owner=owner)
     if last is None:
         return out
-    out = nn.functional.linear(out, last.weight) if out.ndim != 2 else ops.linear(out, last.weight)
-    if last.bias is None:
-        return out
-    times = graph.in_degree() if reduce == "sum" else graph.in_degree() > 0
-    return (out + times.view(-1, *[1] * (out.ndim - 1)) * last.bias).to(out.dtype)
+    biases = None
+    if last.bias is not None:
+        times = graph.in_degree() if reduce == "sum" else graph.in_degree() > 0
+        times = times.view(-1, *[1] * (out.ndim - 1)).to(last.bias.dtype)
+        biases = times * last.bias
+    if out.ndim == 2:
+        return ops.linear(out, last.weight, biases)
+    out = nn.functional.linear(out, last.weight)
+    return out if biases is None else (out + biases).to(out.dtype)
+
+
+def _is_one_hidden_layer(inputs: Inputs, steps: Sequence[Any], reduce: str | None) -> bool:
+    kinds = [nn.Linear, nn.ReLU, nn.Linear][: 2 if reduce else 3]
+    ends = [per for per, _ in inputs]
+    is_usual = "source" in ends and "target" in ends and reduce in (None, "sum", "mean")
+    return is_usual and len(steps) == len(kinds) and _begins(steps, *kinds)
+
+
+def _with_one_hidden_layer(
+    graph: Graph, inputs: Inputs, columns: Sequence[Tensor], steps: Sequence[Any], reduce: Any
+) -> Tensor:
+    at_nodes, at_edges, _ = _projected(inputs, columns, steps[0].bias)
+    last = (None, None) if reduce else (steps[2].weight, steps[2].bias)
+    edge = at_edges[0] if at_edges else (None, None)
+    out = ops.edge_mlp(graph, at_nodes["source"], at_nodes["target"], *edge, *last)
+    return out / graph.in_degree().clamp(min=1)[:, None] if reduce == "mean" else out
+
+
+def _projected(
+    inputs: Inputs, columns: Sequence[Tensor], bias: Any
+) -> tuple[dict[str, Tensor], list[tuple[Tensor, Tensor]], Any]:
+    """The first step's result at each end, each edge input with its weight, and any bias left."""
+    at_nodes: dict[str, Tensor] = {}
+    at_edges = []
+    for (per, x), weight in zip(inputs, columns, strict=True):
+        if per == "edge":
+            at_edges.append((ops.dense(x), weight))
+        else:
+            at_nodes[per], bias = ops.linear(x, weight, at_nodes.get(per, bias)), None
+    return at_nodes, at_edges, bias
 
 
 def _projected_first(
-    inputs: Sequence[tuple[str, ops.Features]], columns: Sequence[Tensor], steps: Sequence[Any]
+    inputs: Inputs, columns: Sequence[Tensor], steps: Sequence[Any]
 ) -> tuple[list[tuple[str, Tensor]], Module]:
     """What to gather once the first step has acted on the nodes, and what is left to do."""
-    at_nodes: dict[str, Tensor] = {}
-    at_edges, edge_columns, bias = [], [], steps[0].bias
-    for (per, x), weight in zip(inputs, columns, strict=True):
-        if per == "edge":
-            at_edges.append((per, ops.dense(x)))
-            edge_columns.append(weight)
-        else:
-            at_nodes[per], bias = ops.linear(x, weight, at_nodes.get(per, bias)), None
+    at_nodes, at_edges, bias = _projected(inputs, columns, steps[0].bias)
+    count, weights = len(at_nodes), [weight for _, weight in at_edges]
 
     def finish(*rows: Tensor) -> Tensor:
-        total = sum(rows[1 : len(at_nodes)], rows[0]) if at_nodes else bias
-        for edge_x, weight in zip(rows[len(at_nodes) :], edge_columns, strict=True):
+        total = sum(rows[1:count], rows[0]) if count else bias
+        for edge_x, weight in zip(rows[count:], weights, strict=True):
             total = ops.linear(edge_x, weight, total)
         return run_steps(steps[1:], total)
 
-    return [*at_nodes.items(), *at_edges], finish
+    return [*at_nodes.items(), *(("edge", x) for x, _ in at_edges)], finish

@@ -1,8 +1,9 @@
 """The operations that layers are written with. Checks and gradients live here."""
 
 from edgewise.ops.attention import gat_attention, gatv2_attention
-from edgewise.ops.backends import backend
+from edgewise.ops.backends import backend, empty_cache
 from edgewise.ops.chunks import map_edges
+from edgewise.ops.edge_mlp import edge_mlp
 from edgewise.ops.features import (
     add_bias,
     batch_norm_relu,
@@ -13,6 +14,7 @@ from edgewise.ops.features import (
     targets_of,
     with_targets,
 )
+from edgewise.ops.gaussians import gaussians
 from edgewise.ops.mixtures import mix
 from edgewise.ops.per_edge import at_sources, at_targets, edge_dot, edge_softmax
 from edgewise.ops.per_graph import node_dot, node_softmax, pool, pool_edges, pool_outer, unpool
@@ -34,9 +36,12 @@ __all__ = [
     "dense",
     "dropout",
     "edge_dot",
+    "edge_mlp",
     "edge_softmax",
+    "empty_cache",
     "gat_attention",
     "gatv2_attention",
+    "gaussians",
     "is_sparse",
     "largest_eigenvalue",
     "linear",

@@ -4,10 +4,11 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 
+import torch
 from torch import Tensor
 
 from edgewise._kernels.structure import is_transforming, wide_dtype
@@ -48,10 +49,12 @@ def _chosen(name: str | None) -> Iterator[None]:
 
 
 def backend_for(x: Tensor) -> str:
-    name, device = _choice.name, x.device.type
+    name = _choice.name
     if name is None:
-        # The Triton kernels are by request only, as they have yet to pass on a real GPU.
-        return "numba" if device == "cpu" and not is_transforming() else "reference"
+        # An export must run without us. Triton is by request, as it has yet to pass on a real GPU.
+        is_plain = x.is_cpu and not is_transforming() and not torch.compiler.is_exporting()
+        return "numba" if is_plain else "reference"
+    device = x.device.type
     if name == "numba" and device != "cpu":
         raise ValueError(f"the numba back end takes CPU tensors, and these are on {x.device}")
     if name == "triton" and device != "cuda" and os.environ.get("TRITON_INTERPRET") != "1":
@@ -62,13 +65,29 @@ def backend_for(x: Tensor) -> str:
     return name
 
 
+@cache
 def kernels_of(name: str) -> ModuleType:
     return import_module(f"edgewise._kernels.{_MODULES[name]}")
 
 
+def empty_cache() -> None:
+    """Give back the memory, 512 MB at most, that the CPU kernels keep for their next results."""
+    kernels_of("numba").empty_cache()
+
+
+def is_batched(grad: Tensor) -> bool:
+    """Whether backward is running for many gradients at once, as for a Jacobian."""
+    return is_transforming() or torch._C._functorch.is_legacy_batchedtensor(grad)
+
+
+def is_plain_gradient(grad: Tensor) -> bool:
+    """Whether a kernel may take it: it is one gradient, and is not to be differentiated."""
+    return not torch.is_grad_enabled() and not is_batched(grad)
+
+
 def widened(x: Tensor) -> Tensor:
     """Half precision as float32."""
-    return x if x.dtype.itemsize >= 4 else x.to(wide_dtype(x.dtype))
+    return x if x.itemsize >= 4 else x.to(wide_dtype(x.dtype))
 
 
 def readable_by(name: str, x: Tensor) -> Tensor:

@@ -124,7 +124,7 @@ def check_plus(plus: Tensor, x: Tensor, shape: tuple[int, ...]) -> None:
     """That `plus` has the result's shape, or one row's."""
     check_floats("plus", plus, x.device, "x")
     check_same_precision("plus", plus, "x", x)
-    if plus.shape != shape[1:] and plus.shape != shape:
+    if plus.shape != (shape if plus.ndim == len(shape) else shape[1:]):
         raise ValueError(f"plus must have shape {shape} or {shape[1:]}, not {tuple(plus.shape)}")
 
 

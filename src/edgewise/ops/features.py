@@ -1,11 +1,11 @@
 """Node-wise operations that take dense and sparse features alike."""
 
-from typing import Any, overload
+from typing import overload
 
 import torch
 from torch import Tensor, nn
 
-from edgewise._kernels.draws import new_salts
+from edgewise._kernels.draws import new_dropping
 from edgewise.graph import Graph
 from edgewise.ops import rowwise
 from edgewise.ops.checks import (
@@ -16,16 +16,17 @@ from edgewise.ops.checks import (
     check_rate,
     check_rows,
 )
-from edgewise.ops.reductions import reduce_over
 from edgewise.ops.sparse import Features, SparseFeatures, as_sparse, is_sparse
 
-_LARGE = 1 << 20  # values, from which fresh memory costs torch more than the arithmetic
+_CACHED_VALUES = 1 << 17  # a weight this small stays in a core's own cache
 
 
-def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
+def linear(
+    x: Features, weight: Tensor, plus: Tensor | None = None, *, relu: bool = False
+) -> Tensor:
     """`x @ weight.T + plus`, where `plus` is a bias or has the result's shape.
 
-    x is [rows, in_dim], dense or sparse (CSR or COO).
+    x is [rows, in_dim], dense or sparse (CSR or COO). With `relu`, it passes through a ReLU first.
     """
     if isinstance(x, Tensor) and is_sparse(x):
         x = as_sparse(x)
@@ -33,34 +34,48 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     if weight.ndim != 2:
         raise ValueError(f"weight must have shape [out_dim, in_dim], not {list(weight.shape)}")
     check_input("x", values, getattr(x, "shape", ()), weight.shape[1], weight)
-    if isinstance(x, SparseFeatures):
-        return reduce_over(x.edges, weight.t(), values, "sum", plus)
     if plus is not None:
-        check_plus(plus, x, (x.shape[0], weight.shape[0]))
-    if rowwise.suits_kernels(x) and len(weight) and (plus is None or plus.dtype == x.dtype):
-        return rowwise.Product.apply(x, weight.t(), plus)
+        check_plus(plus, values, (x.shape[0], weight.shape[0]))
+    fits = (
+        rowwise.suits_kernels(values)
+        and weight.numel()
+        and (plus is None or plus.dtype == weight.dtype)
+    )
+    if isinstance(x, SparseFeatures):
+        values = values.relu() if relu else values
+        if fits and weight.numel() <= _CACHED_VALUES and not values.requires_grad:
+            return rowwise.SparseProduct.apply(weight, plus, values, x.edges)
+        return rowwise.sparse_product(x.edges, values, weight, plus)
+    if fits:
+        return rowwise.Product.apply(x, weight, plus, relu)
+    x = x.relu() if relu else x
     return x @ weight.t() if plus is None else torch.addmm(plus, x, weight.t())
 
 
-def batch_norm_relu(x: Tensor, norm: nn.BatchNorm1d) -> Tensor:
-    """`norm(x).relu()`, fused where the norm is training with its usual settings."""
-    if not (norm.training and norm.track_running_stats and norm.momentum and norm.bias is not None):
-        return norm(x).relu()
-    fits = (x.shape[1:], x.dtype, x.device) == (norm.bias.shape, norm.bias.dtype, norm.bias.device)
+def batch_norm_relu(x: Tensor, norm: nn.BatchNorm1d, rate: float = 0.0) -> Tensor:
+    """`dropout(norm(x).relu(), rate)`, fused where the norm is training with its usual settings."""
+    check_rate(rate)
     # `map_edges` probes without gradients, and must see the norm being called.
-    if not (fits and torch.is_grad_enabled() and rowwise.suits_kernels(x) and len(x) > 1):
-        return norm(x).relu()
-    out, mean, variance = rowwise.BatchNormRelu.apply(x, norm.weight, norm.bias, norm.eps)
-    buffers: Any = norm._buffers
-    # Through `data`, as torch's own update counts as no change to what backward has saved.
-    buffers["running_mean"].data.lerp_(mean, norm.momentum)
-    buffers["running_var"].data.lerp_(variance, norm.momentum)
-    buffers["num_batches_tracked"].add_(1)
-    return out
+    if not (
+        norm.training and norm.momentum and torch.is_grad_enabled() and rowwise.suits_kernels(x)
+    ):
+        return relu(norm(x), rate)
+    weight, bias, buffers = norm.weight, norm.bias, norm._buffers
+    columns = weight, bias, buffers["running_mean"], buffers["running_var"]
+    form = x.shape[1:], x.dtype, True, (1,)
+    fits = all(c is not None and (c.shape, c.dtype, c.is_cpu, c.stride()) == form for c in columns)
+    if not (fits and norm.track_running_stats and x.shape[0] > 1):
+        return relu(norm(x), rate)
+    buffers["num_batches_tracked"].add_(1)  # type: ignore[union-attr]
+    return rowwise.BatchNormRelu.apply(x, weight, bias, norm, new_dropping(rate))
 
 
-def relu(x: Tensor) -> Tensor:
-    return rowwise.Relu.apply(x) if rowwise.suits_kernels(x) and x.numel() >= _LARGE else x.relu()
+def relu(x: Tensor, rate: float = 0.0) -> Tensor:
+    """`dropout(x.relu(), rate)`, in one pass."""
+    check_rate(rate)
+    if x.is_floating_point() and rowwise.suits_kernels(x):
+        return rowwise.ReluDropout.apply(x, new_dropping(rate))
+    return dropout(x.relu(), rate)
 
 
 def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
@@ -87,7 +102,7 @@ def dropout(x: Features, rate: float, training: bool = True) -> Features:
 
 def _dropped(x: Tensor, rate: float) -> Tensor:
     if x.is_floating_point() and rowwise.suits_kernels(x):
-        return rowwise.Dropout.apply(x, new_salts(1, x.device)[:, 0].tolist(), rate)
+        return rowwise.Dropout.apply(x, new_dropping(rate))
     return torch.dropout(x, rate, True)
 
 

@@ -1,17 +1,11 @@
 """Several weights per edge, and a matrix for each: the heart of MoNet and MPNN."""
 
-from typing import Any
-
-import torch
 from torch import Tensor
-from torch.autograd import Function
 
 from edgewise.graph import Graph
-from edgewise.ops import rowwise
-from edgewise.ops.backends import kernels_of
+from edgewise.ops import primitives
+from edgewise.ops.backends import backend_for, readable_by, widened
 from edgewise.ops.checks import check_floats, check_rows, check_same_precision
-from edgewise.ops.primitives import differentiable_grads
-from edgewise.ops.reductions import aggregate
 
 
 def mix(graph: Graph, x: Tensor, weight: Tensor, matrices: Tensor) -> Tensor:
@@ -30,29 +24,7 @@ def mix(graph: Graph, x: Tensor, weight: Tensor, matrices: Tensor) -> Tensor:
             f"[K, in_dim, out_dim], not {list(x.shape)}, {list(weight.shape)} and "
             f"{list(matrices.shape)}"
         )
-    if rowwise.suits_kernels(x) and matrices.numel() and x.dtype == weight.dtype == matrices.dtype:
-        return _Mixture.apply(x, weight, matrices, graph)
-    return _composed(graph, x, weight, matrices)
-
-
-def _composed(graph: Graph, x: Tensor, weight: Tensor, matrices: Tensor) -> Tensor:
-    return aggregate(graph, x[:, None], weight).flatten(1) @ matrices.flatten(0, 1)
-
-
-class _Mixture(Function):
-    """On the CPU, the [nodes, K, in_dim] sums are made a few nodes at a time and never kept."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, matrices: Tensor, graph: Graph) -> Tensor:
-        ctx.save_for_backward(x, weight, matrices)
-        ctx.graph = graph
-        return kernels_of("numba").mixture(graph._edges, x, weight, matrices)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, needs = ctx.saved_tensors, ctx.needs_input_grad[:3]
-        if torch.is_grad_enabled():
-            grads = differentiable_grads(lambda *a: _composed(ctx.graph, *a), inputs, needs, grad)
-        else:
-            grads = kernels_of("numba").mixture_backward(ctx.graph._edges, *inputs, grad, needs)
-        return *grads, None
+    backend = backend_for(x) if matrices.numel() else "reference"
+    rows = readable_by(backend, x)
+    out = primitives.mixture(backend, graph._edges, rows, widened(weight), matrices.to(rows.dtype))
+    return out.to(x.dtype)

@@ -47,7 +47,9 @@ def pool_edges(graph: Graph, edge_x: Tensor, reduce: str = "sum") -> Tensor:
     """Reduce the edges of each graph in a batch: [edges, ...] to [graphs, ...]."""
     check_rows(graph, "edge_x", edge_x, "edge")
     members, target = graph._members, graph._edges.target
-    owners = target.cached("graphs", lambda: Side(members.index[target.index], members.size))
+    owners = target.cached(
+        "graphs", lambda: Side(members.index.index_select(0, target.index), members.size)
+    )
     return reduce_over(Edges(None, owners), edge_x, None, reduce)
 
 
@@ -69,10 +71,12 @@ def pool_outer(graph: Graph, left: Tensor, right: Tensor) -> Tensor:
         check_rows(graph, name, x, "node")
         if x.ndim != 2:
             raise ValueError(f"{name} must have shape [nodes, width], not {list(x.shape)}")
+    if torch.compiler.is_exporting():  # ONNX can neither search nor sort stably
+        return pool(graph, left[:, :, None] * right[:, None])
     length, places, owners = graph._members.cached("strips", lambda: _strips(graph._members))
 
     def in_strips(x: Tensor) -> Tensor:
-        shape = len(owners.index), length, x.shape[1]
+        shape = owners.index.shape[0], length, x.shape[1]
         return x.new_zeros(shape[0] * length, shape[2]).index_copy(0, places, x).view(shape)
 
     return reduce_over(Edges(None, owners), in_strips(left).mT @ in_strips(right), None, "sum")
@@ -85,7 +89,7 @@ def _strips(members: Side) -> tuple[int, Tensor, Side]:
     largest is. Gives the length, each node's place, and each strip's graph.
     """
     nodes, graphs, counts = members.index.shape[0], members.size, members.counts()
-    length = max(1, -(-nodes // max(graphs, 1)))
+    length = torch.sym_max(1, (nodes + graphs - 1) // torch.sym_max(graphs, 1))
     strips = (counts + (length - 1)) // length
     ends = strips.cumsum(0)
     owner, order = members.index.sort(stable=True)

@@ -1,7 +1,7 @@
 """The primitives and their gradients, written once for all kernels.
 
 Sums, dot products and gathers are each other's gradients, so they differentiate to any order.
-Extremes and attention have fused first derivatives, and take higher ones from their definition.
+The others have fused first derivatives, and take higher ones from a plainer form.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.structure import Edges, wide_dtype
-from edgewise.ops.backends import widened
+from edgewise.ops.backends import is_plain_gradient, widened
 from edgewise.ops.registration import Primitive
 
 Grads = tuple[Tensor | None, ...]
@@ -42,13 +42,15 @@ def differentiable_grads(
 ) -> Grads:
     """Gradients that can be differentiated again, from a plainer form of a fused function."""
     needed = [place for place in range(len(inputs)) if needs[place]]
-    # Fresh views, or an input computed from another would be counted twice.
-    views = [x.view_as(x) if place in needed else x for place, x in enumerate(inputs)]
-    out = function(
-        *(widened(x) if isinstance(x, Tensor) and x.is_floating_point() else x for x in views)
-    )
+    is_kept = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Fresh views, or an input computed from another would be counted twice.
+        views = [x.view_as(x) if place in needed else x for place, x in enumerate(inputs)]
+        out = function(
+            *(widened(x) if isinstance(x, Tensor) and x.is_floating_point() else x for x in views)
+        )
     wanted = [views[place] for place in needed]
-    grads = torch.autograd.grad(out, wanted, grad.to(out.dtype), create_graph=True)
+    grads = torch.autograd.grad(out, wanted, grad.to(out.dtype), create_graph=is_kept)
     return tuple(map(dict(zip(needed, grads, strict=True)).get, range(len(inputs))))
 
 
@@ -65,10 +67,10 @@ def _keep_sum(ctx: Any, inputs: tuple[Any, ...], out: Tensor) -> None:
     ctx.plus_shape = None if plus is None else plus.shape
 
 
-def _sum_backward(ctx: Any, grad: Tensor) -> Grads:
+def _sum_backward(ctx: Any, backend: str, grad: Tensor) -> Grads:
     """The scales and the loop weight are constants."""
     x, weight, source_scale, target_scale, loop_weight = ctx.saved_tensors
-    backend, edges, needs = ctx.backend, ctx.edges, ctx.needs_input_grad
+    edges, needs = ctx.edges, ctx.needs_input_grad
     x_grad = weight_grad = None
     if needs[0] and edges.source is None:
         x_grad = gather(backend, edges, _scaled(grad, target_scale))
@@ -100,13 +102,13 @@ gather = Primitive(
     "Tensor",
     _at_edges,
     lambda ctx, inputs, out: None,
-    lambda ctx, grad: (_plain_sum(ctx.backend, Edges(None, ctx.edges.target), grad),),
+    lambda ctx, backend, grad: (_plain_sum(backend, Edges(None, ctx.edges.target), grad),),
 )
 
 
-def _dot_backward(ctx: Any, grad: Tensor) -> Grads:
+def _dot_backward(ctx: Any, backend: str, grad: Tensor) -> Grads:
     at_source, at_target = ctx.saved_tensors
-    backend, edges, needs = ctx.backend, ctx.edges, ctx.needs_input_grad
+    edges, needs = ctx.edges, ctx.needs_input_grad
     return (
         _plain_sum(backend, edges.reversed(), at_target, grad) if needs[0] else None,
         _plain_sum(backend, edges, at_source, grad) if needs[1] else None,
@@ -123,11 +125,11 @@ edge_dot = Primitive(
 )
 
 
-def _softmax_backward(ctx: Any, grad: Tensor) -> Grads:
+def _softmax_backward(ctx: Any, backend: str, grad: Tensor) -> Grads:
     (out,) = ctx.saved_tensors
     weighted = out * grad
-    means = _plain_sum(ctx.backend, ctx.edges, weighted[:, None])
-    return (weighted - out * gather(ctx.backend, ctx.edges, means)[:, 0],)
+    means = _plain_sum(backend, ctx.edges, weighted[:, None])
+    return (weighted - out * gather(backend, ctx.edges, means)[:, 0],)
 
 
 softmax = Primitive(
@@ -149,16 +151,16 @@ def _keep_fused(ctx: Any, inputs: tuple[Any, ...], outputs: tuple[Tensor, Tensor
     ctx.set_materialize_grads(False)
 
 
-def _extreme_backward(ctx: Any, grad: Tensor | None, _: None) -> Grads:
+def _extreme_backward(ctx: Any, backend: str, grad: Tensor | None, _: None) -> Grads:
     if grad is None:
         return ()
     x, weight, out, notes = ctx.saved_tensors
-    backend, edges = ctx.backend, ctx.edges
+    edges = ctx.edges
     if edges.source is None:
         wins = x == gather(backend, edges, out.detach())
         ties = _plain_sum(backend, edges, wins.to(notes.dtype)).clamp(min=1)
         return (torch.where(wins, gather(backend, edges, grad / ties), 0).to(x.dtype),)
-    if torch.is_grad_enabled():
+    if not is_plain_gradient(grad):
         return _by_definition(extreme, ctx, (x, weight, *ctx.options), grad)
     x_grad, weight_grad = extreme_backward(backend, edges, x, weight, out, notes, grad)
     return x_grad, None if weight is None else weight_grad
@@ -184,14 +186,14 @@ extreme_backward = Primitive(
 )
 
 
-def _attend_backward(ctx: Any, grad: Tensor | None, _: None) -> Grads:
+def _attend_backward(ctx: Any, backend: str, grad: Tensor | None, _: None) -> Grads:
     if grad is None:
         return ()
     *tensors, out, statistics = ctx.saved_tensors
     inputs = *tensors, *ctx.options
-    if torch.is_grad_enabled():
+    if not is_plain_gradient(grad):
         return _by_definition(attend, ctx, inputs, grad)
-    *grads, other = attend_backward(ctx.backend, ctx.edges, *inputs, out, statistics, grad)
+    *grads, other = attend_backward(backend, ctx.edges, *inputs, out, statistics, grad)
     return (*grads, None, other) if tensors[2] is None else (*grads, other)
 
 
@@ -214,4 +216,39 @@ attend_backward = Primitive(
     f"{_ATTENTION_INPUTS}, Tensor out, Tensor statistics, Tensor grad",
     "(Tensor, Tensor, Tensor)",
     lambda edges, *inputs: tuple(x.new_empty(x.shape) for x in inputs[:4] if x is not None),
+)
+
+
+def _mixture_backward(ctx: Any, backend: str, grad: Tensor) -> Grads:
+    def by_nodes(x: Tensor, weight: Tensor, matrices: Tensor) -> Tensor:
+        shared = x[:, None].expand(-1, weight.shape[1], -1)
+        return _plain_sum(backend, ctx.edges, shared, weight).flatten(1) @ matrices.flatten(0, 1)
+
+    inputs, needs = ctx.saved_tensors, ctx.needs_input_grad
+    if not is_plain_gradient(grad):
+        return differentiable_grads(by_nodes, inputs, needs, grad)
+    x_grad, weight_grad, matrices_grad = mixture_backward(
+        backend, ctx.edges, *inputs, grad, needs[1]
+    )
+    return x_grad, weight_grad if needs[1] else None, matrices_grad
+
+
+mixture = Primitive(
+    "mixture",
+    "Tensor x, Tensor weight, Tensor matrices",
+    "Tensor",
+    lambda edges, x, weight, matrices: x.new_empty(edges.target.size, matrices.shape[2]),
+    lambda ctx, inputs, out: ctx.save_for_backward(*inputs),
+    _mixture_backward,
+)
+
+mixture_backward = Primitive(
+    "mixture_backward",
+    "Tensor x, Tensor weight, Tensor matrices, Tensor grad, bool for_weight",
+    "(Tensor, Tensor, Tensor)",
+    lambda edges, x, weight, matrices, grad, for_weight: (
+        x.new_empty(x.shape),
+        weight.new_empty(weight.shape[0] if for_weight else 0, weight.shape[1]),
+        matrices.new_empty(matrices.shape),
+    ),
 )

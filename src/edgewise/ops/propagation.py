@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import wide_dtype
+from edgewise._kernels.structure import is_transforming, wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops.backends import widened
 from edgewise.ops.checks import check_rows, check_same_precision, check_weight
@@ -87,7 +87,7 @@ def _scales_from(
     if loops is not None:
         degree = degree + loops
     if may_be_negative:
-        _refuse_negative(degree)
+        _refuse_negative(graph, degree)
     scale = torch.where(degree == 0, 0, torch.where(degree == 0, 1, degree).rsqrt())
     if graph._parent is None:
         return scale, scale, loops
@@ -97,11 +97,22 @@ def _scales_from(
     return scale, scale[targets] * boost, None if loops is None else loops[targets] / boost
 
 
-def _refuse_negative(degree: Tensor) -> None:
+def _refuse_negative(graph: Graph, degree: Tensor) -> None:
+    """Where looking would stall a GPU at every step, or under a transform, the result is NaN."""
     problem = "symmetric normalisation takes the square root of each weighted degree"
-    negative = degree < 0
+
+    def look() -> None:
+        if (degree < 0).any():
+            node = int((degree < 0).nonzero()[0])
+            raise ValueError(
+                f"node {node} has the negative degree {degree[node].item():g}; {problem}"
+            )
+
     if torch.compiler.is_compiling():
-        torch._assert_async(~negative.any(), f"a node has a negative degree; {problem}")
-    elif negative.any():
-        node = int(negative.nonzero()[0])
-        raise ValueError(f"node {node} has the negative degree {degree[node].item():g}; {problem}")
+        torch._assert_async(~(degree < 0).any(), f"a node has a negative degree; {problem}")
+    elif is_transforming():
+        return
+    elif not degree.is_cuda:
+        look()
+    elif graph._parent_nodes is None:  # it is no loader's batch or block, and so will come again
+        graph._edges.target.cached("looked at weights", look)

@@ -70,7 +70,9 @@ def reduce_over(
         weight = widened(weight if per_head else weight[:, None])
     if plus is not None:
         check_plus(plus, x, (edges.target.size, *row))
-        plus = readable_by(backend, plus).reshape(1 if plus.shape == row else len(plus), *tile)
+        plus = readable_by(backend, plus).reshape(
+            1 if plus.ndim == len(row) else plus.shape[0], *tile
+        )
     x = readable_by(backend, x).reshape(x.shape[0], *tile)
 
     if reduce in ("sum", "mean"):

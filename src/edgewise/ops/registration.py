@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels import reference
-from edgewise._kernels.structure import Edges, Side
-from edgewise.ops.backends import kernels_of
+from edgewise._kernels.structure import Edges, Side, is_stand_in
+from edgewise.ops.backends import is_batched, kernels_of
 
 _STRUCTURE = "str backend, Tensor? source, SymInt num_sources, Tensor target, SymInt num_targets"
 
@@ -22,7 +22,7 @@ class Primitive:
     """A function that every back end has, called as `primitive(backend, edges, *inputs)`.
 
     `shapes(edges, *inputs)` gives empty outputs. `keep(ctx, inputs, outputs)` saves what
-    `backward(ctx, *grads)` needs; both find `ctx.backend` and `ctx.edges` set.
+    `backward(ctx, backend, *grads)` needs; both find `ctx.edges` set.
 
     Eager calls go through an `autograd.Function`, which is much quicker than the custom operator
     that `torch.compile` needs. The two share one gradient.
@@ -67,7 +67,8 @@ class Primitive:
             keep(ctx, inputs[:count], output)
 
         def padded_backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-            found = backward(ctx, *grads)
+            is_many = grads[0] is not None and is_batched(grads[0])
+            found = backward(ctx, "reference" if is_many else ctx.backend, *grads)
             return found + (None,) * (len(ctx.needs_input_grad) - len(found))
 
         self.operator.register_autograd(padded_backward, setup_context=keep_traced)
@@ -86,7 +87,7 @@ class Primitive:
         if backend == "reference":
             return self.definition(edges, *inputs)
         source, target = edges
-        if torch.compiler.is_compiling() or type(target.index) is not Tensor:
+        if is_stand_in(target.index):
             sources = (None, 0) if source is None else (source.index, source.size)
             return self.operator(*inputs, backend, *sources, target.index, target.size)
         if torch.is_grad_enabled():

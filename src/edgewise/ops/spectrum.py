@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import Edges, Side, wide_dtype
+from edgewise._kernels.structure import Edges, Side, is_transforming, wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops.checks import check_graph, check_weight
 from edgewise.ops.per_graph import pool
@@ -23,15 +23,21 @@ def largest_eigenvalue(graph: Graph, weight: Tensor | None, dtype: torch.dtype) 
     graph._refuse_block("solving for lambda_max")
 
     def solve() -> Tensor:
-        # Not a decorator, which would import the compiler with this package.
-        find = _top_eigenvectors
-        find = torch.compiler.disable(find) if torch.compiler.is_compiling() else find
-        vector = find(graph, weight).to(graph.device, wide_dtype(dtype))
+        find = (
+            _solved_later
+            if torch.compiler.is_compiling() or is_transforming()
+            else _top_eigenvectors
+        )
+        given = None if weight is None else weight.detach()
+        scale = degree_scale(graph, given, torch.float64)
+        source, target = graph.source, graph.target
+        entries = scale[source] * scale[target] * (1 if given is None else given)
+        vector = find(source, target, entries, graph.graph_index).to(wide_dtype(dtype))
         return pool(graph, vector * (vector - propagate(graph, vector, weight, self_loops=False)))
 
     if weight is None:
         return graph._edges.target.cached(f"lambda max {dtype}", solve)
-    if weight.requires_grad and torch.is_grad_enabled():
+    if weight.requires_grad and torch.is_grad_enabled() and not torch.compiler.is_compiling():
         weight = weight.view_as(weight)
         weight.register_hook(_refuse_second_derivative)
     return solve()
@@ -42,23 +48,21 @@ def _refuse_second_derivative(_: Tensor) -> None:
         raise RuntimeError("a solved lambda_max has no second derivative by the edge weights")
 
 
-@torch.no_grad()
-def _top_eigenvectors(graph: Graph, weight: Tensor | None) -> Tensor:
+def _top_eigenvectors(source: Tensor, target: Tensor, entries: Tensor, members: Tensor) -> Tensor:
     """Of every graph at once, each over its own nodes."""
     from scipy.sparse import coo_array, eye_array
     from scipy.sparse.linalg import eigsh
 
-    scale = degree_scale(graph, weight, torch.float64)
-    entries = scale[graph.source] * scale[graph.target] * (1 if weight is None else weight)
+    count = len(members)
     if not entries.isfinite().all():
-        return torch.full((graph.num_nodes,), torch.nan)
-    order = graph.graph_index.cpu().argsort(stable=True)
-    ends = [order.argsort()[end.cpu()].numpy() for end in (graph.target, graph.source)]
-    matrix = coo_array((entries.cpu().numpy(), ends), shape=(graph.num_nodes,) * 2)
-    laplacian = (eye_array(graph.num_nodes) - (matrix + matrix.T) / 2).tocsr()
+        return entries.new_full((count,), torch.nan)
+    order = members.cpu().argsort(stable=True)
+    ends = [order.argsort()[end.cpu()].numpy() for end in (target, source)]
+    matrix = coo_array((entries.cpu().numpy(), ends), shape=(count, count))
+    laplacian = (eye_array(count) - (matrix + matrix.T) / 2).tocsr()
 
-    sizes = graph._members.counts().cpu().numpy()
-    starts, vector = sizes.cumsum() - sizes, np.empty(graph.num_nodes)
+    sizes = members.cpu().bincount().numpy()
+    starts, vector = sizes.cumsum() - sizes, np.empty(count)
     for size in np.unique(sizes[sizes > 0]):
         nodes = starts[sizes == size, None] + np.arange(size)
         if size <= _MOST_DENSE_NODES:
@@ -71,16 +75,28 @@ def _top_eigenvectors(graph: Graph, weight: Tensor | None) -> Tensor:
             # Shifted, as the tolerance is relative and λmax may be 0.
             block = laplacian[own][:, own] + eye_array(size)
             vector[own] = eigsh(block, 1, which="LA", v0=start, tol=1e-6)[1][:, 0]
-    return torch.from_numpy(vector)[order.argsort()]
+    return torch.from_numpy(vector)[order.argsort()].to(entries.device)
+
+
+_solved_later = torch.library.custom_op(
+    "edgewise::top_eigenvectors", _top_eigenvectors, mutates_args=()
+)
+_solved_later.register_fake(
+    lambda source, target, entries, members: entries.new_empty(members.shape)
+)
 
 
 def squared_norm(graph: Graph, weight: Tensor | None, dtype: torch.dtype) -> Tensor:
     """‖A‖² of each graph, where repeated edges add up to one entry."""
 
     def merge() -> tuple[Side, Side]:
-        pairs, entry = (graph.target * graph.num_nodes + graph.source).unique(return_inverse=True)
-        owners = graph._members.index[pairs // max(graph.num_nodes, 1)]
-        return Side(entry.int(), len(pairs)), Side(owners, graph.num_graphs)
+        """There is room for an entry per edge, as the true count would cost a GPU a wait."""
+        pairs, order = (graph.target * graph.num_nodes + graph.source).sort()
+        places = (pairs != torch.cat([pairs[:1], pairs[:-1]])).cumsum(0)
+        entry = torch.zeros_like(places).scatter(0, order, places)
+        members = graph._members.index.index_select(0, graph.source)
+        owners = torch.zeros_like(members).scatter(0, entry, members)
+        return Side(entry.int(), graph.num_edges), Side(owners, graph.num_graphs)
 
     entries, owners = graph._edges.target.cached("entries", merge)
     if weight is None:

@@ -13,6 +13,7 @@ from edgewise.data import Data
 from edgewise.data.inputs import Inputs
 from edgewise.data.neighbor_loader import one_ahead
 from edgewise.graph.sampler import NeighborSampler
+from edgewise.graph.transfer import send
 from edgewise.tasks import workers
 from edgewise.tasks.feed import Edges, Feed, Step, in_stretches
 from edgewise.tasks.workers import Rows
@@ -77,8 +78,8 @@ class SampledFeed(Feed):
 
         for layers, fetches in one_ahead(prepare, requests):
             yield (
-                [edges.to(self.device) for edges in layers],
-                [fetch().to(self.device) for fetch in fetches],
+                [Edges._make(send(part, self.device) for part in edges) for edges in layers],
+                [send(fetch(), self.device) for fetch in fetches],
             )
 
     @torch.no_grad()

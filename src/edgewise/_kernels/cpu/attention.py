@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import inlined
-from edgewise._kernels.cpu.launch import contiguous, empty, launch, split_rows
+from edgewise._kernels.cpu.launch import launch
 from edgewise._kernels.cpu.memory import load, prefetch, store, zeros
-from edgewise._kernels.cpu.rows import csr_of, upcoming
+from edgewise._kernels.cpu.outputs import contiguous, empty
+from edgewise._kernels.cpu.rows import csr_of, split_of, upcoming
 from edgewise._kernels.cpu.simd import any_lane, exp, full_like, head_sum, where
 from edgewise._kernels.draws import draw, threshold_and_gain
 from edgewise._kernels.structure import Edges
@@ -146,7 +147,7 @@ def _backward_at_sources(part, first, last, tile, offsets, columns, edge_ids, va
 
 def _plan(edges: Edges, values: Tensor) -> tuple[Any, ...]:
     csr = csr_of(edges)
-    return split_rows(csr.offsets, 2 * values.shape[1] * values.shape[2]), values.shape, *csr
+    return split_of(csr, 2 * values.shape[1] * values.shape[2]), values.shape[1:], *csr
 
 
 def attend(edges: Edges, values: Tensor, *inputs: Any) -> tuple[Tensor, Tensor]:
@@ -178,7 +179,7 @@ def attend_backward(
         *packed.unbind(1)[:3],
     )
     at_targets, at_sources = _plan(edges, values), _plan(edges.reversed(), values)
-    parts = max(len(at_targets[0]), len(at_sources[0])) - 1
+    parts = max(at_targets[0].parts, at_sources[0].parts)
     values_grad = empty(values, *values.shape)
 
     def run(for_targets: tuple[Tensor | None, ...], for_sources: tuple[Tensor | None, ...]) -> None:

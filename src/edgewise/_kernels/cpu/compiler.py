@@ -1,6 +1,5 @@
 """Compiling a kernel for one set of argument types, and keeping it on disk."""
 
-import contextlib
 import functools
 import hashlib
 import logging
@@ -15,10 +14,10 @@ from numba import types
 from numba.core import event
 from numba.extending import register_jitable
 
-from edgewise._kernels.cpu.memory import Tile
-from edgewise._kernels.cpu.threads import PARALLEL_FOR, in_parts
+from edgewise._kernels.cpu.arguments import Tile, moved, unpacker
 from edgewise._kernels.draws import draw
 
+EDGES_PER_ROW = 4  # what starting and storing a row costs
 # No kernel allocates, so none needs Numba's reference counts.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 inlined = register_jitable(forceinline=True, **_OPTIONS)
@@ -42,60 +41,84 @@ def _source_digest() -> bytes:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
-def _numba_type(kind: Any) -> Any:
-    match kind:
-        case (np.dtype() as dtype, int(ndim)):
-            return types.Array(numba.from_dtype(dtype), ndim, "C" if ndim == 1 else "A")
-        case (int(heads), int(width), bool(packed)):
-            return Tile(heads, width, packed)
-    return {type(None): types.none, int: types.int64, float: types.float64}[kind]
-
-
-def kind_of(argument: Any) -> Any:
-    """A cheap, hashable name for an argument's Numba type."""
-    return (argument.dtype, argument.ndim) if type(argument) is np.ndarray else type(argument)
-
-
-@functools.cache
-def compiled(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..., None]:
-    """The kernel as machine code that releases the GIL. It trusts its arguments to be `kinds`."""
-    return _kept_on_disk(
-        kernel, kernel.__name__, tuple(map(_numba_type, kinds)), kernel.__globals__
-    )
-
-
 def run_whole(kernel: Callable[..., Any], *arguments: Any) -> Any:
-    """Run a kernel on this thread, compiled for these arguments."""
-    return compiled(kernel, tuple(map(kind_of, arguments)))(*arguments)
+    """Run a kernel on this thread, without the GIL. Its arrays are NumPy's, and contiguous."""
+    kinds: Any = ((a.dtype, a.ndim) if type(a) is np.ndarray else type(a) for a in arguments)
+    return _compiled_whole(kernel, *kinds)(*arguments)
 
 
 @functools.cache
-def compiled_in_parts(kernel: Callable[..., None], kinds: tuple[Any, ...]) -> Callable[..., None]:
-    """As `compiled`, but called with the threads' bounds and a tuple of `kinds`."""
-    signature = types.int64, types.int64[::1], types.Tuple([*map(_numba_type, kinds)])
-    inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(kernel)
-    names = globals() | {"_run": in_parts(inner)}
-    return functools.partial(_kept_on_disk(_entry, kernel.__name__, signature, names), PARALLEL_FOR)
+def _compiled_whole(kernel: Callable[..., None], *kinds: Any) -> Callable[..., None]:
+    signature = tuple(
+        types.Array(numba.from_dtype(kind[0]), kind[1], "C" if kind[1] == 1 else "A")
+        if isinstance(kind, tuple)
+        else numba.typeof(kind())
+        for kind in kinds
+    )
+    compiler = functools.partial(numba.njit, signature, nogil=True, no_cfunc_wrapper=True)
+    dispatcher = _kept_on_disk(compiler, kernel, kernel.__name__, signature, kernel.__globals__)
+    return dispatcher.overloads[signature].entry_point
 
 
-_run: Any = None  # each copy of `_entry` has its own
+@functools.cache
+def compiled_in_parts(kernel: Callable[..., None], tile: Tile, signature: tuple[Any, ...]) -> Any:
+    """A callback for `parallel_for`. The signature is that of the offsets, then the arguments."""
+    names = globals() | {
+        "_kernel": numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(kernel),
+        "_unpacked": unpacker((tile, *[types.int64] * 6, signature[0]), signature[1:]),
+    }
+    compiler = functools.partial(numba.cfunc, types.void(types.int64, types.int64, types.voidptr))
+    return _kept_on_disk(compiler, _entry, kernel.__name__, (tile, *signature), names)
 
 
-def _entry(parallel_for: Any, bounds: Any, rest: Any) -> None:
-    _run(parallel_for, bounds, rest)
+_kernel: Any = None  # each copy of `_entry` has its own of these two
+_unpacked: Any = None
+
+
+def _entry(begin, end, words):
+    header, arguments = _unpacked(words)
+    tile, heads, head_stop, lane_stop, parts, rows, strip, offsets = header
+    for part in range(begin, end):
+        first, last = _bound(part, parts, rows, offsets), _bound(part + 1, parts, rows, offsets)
+        head, lane = tile.head, tile.lane
+        while True:  # even a part without rows runs, as it may have sums to clear
+            stop = first + strip if first + strip < last else last
+            _kernel(part, first, stop, moved(tile, head, lane), *arguments)
+            lane += tile.used
+            if lane == lane_stop:
+                head, lane = head + heads, tile.lane
+            if head == head_stop:
+                head, first = tile.head, stop
+                if first == last:
+                    break
+
+
+@inlined
+def _bound(part, parts, rows, offsets):
+    """The first row of a part."""
+    if offsets is not None:
+        wanted = (offsets[rows] - offsets[0] + EDGES_PER_ROW * rows) * part // parts
+        low, high = 0, rows
+        while low < high:
+            middle = (low + high) >> 1
+            if offsets[middle] - offsets[0] + EDGES_PER_ROW * middle < wanted:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+    return rows * part // parts
 
 
 def _kept_on_disk(
-    function: Any, name: str, signature: tuple[Any, ...], names: dict[str, Any]
+    compiler: Any, function: Any, name: str, signature: tuple[Any, ...], names: dict[str, Any]
 ) -> Any:
     # Numba names cache files after the function. A name for each variant stops two processes
     # from racing for one file, and notices changes to the helpers, which Numba does not.
     digest = hashlib.sha256(_source_digest() + repr(signature).encode()).hexdigest()[:16]
     variant = FunctionType(function.__code__, names, name)
     variant.__qualname__ = f"{name}_{digest}"
-
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(variant)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile in memory
-        dispatcher.enable_caching()
     with event.install_listener("numba:compile", _Announcer()):
-        return dispatcher.compile(signature)
+        try:
+            return compiler(cache=True, **_OPTIONS)(variant)
+        except RuntimeError:  # no folder is writable: compile in memory
+            return compiler(**_OPTIONS)(variant)

@@ -1,36 +1,56 @@
-"""Dropout that stores no mask, and sums and ReLU into huge pages."""
+"""Dropout that stores no mask, ReLU with it in the same pass, and a sum into reused memory."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.cpu.launch import contiguous, empty, launch, split_evenly
-from edgewise._kernels.draws import draw, threshold_and_gain
+from edgewise._kernels.cpu.launch import launch, split_evenly
+from edgewise._kernels.cpu.outputs import contiguous, empty
+from edgewise._kernels.draws import Dropping, draw
 
 
-def _dropout(part, first, last, tile, x, first_salt, second_salt, threshold, factors, out):
-    # From 0 and in the array's own precision, so that LLVM vectorises the loop.
-    x, out, zero, gain = x[first:last], out[first:last], factors[0], factors[1]
-    for place in range(len(x)):
-        number = np.int32(draw(first + place, first_salt, second_salt))
-        out[place] = x[place] * (zero if number < np.int32(threshold) else gain)
+def _dropout(part, first, last, tile, x, rectifies, first_salt, second_salt, threshold, gain, out):
+    # In the array's own precision and in int32, so that LLVM vectorises the loop.
+    zero, gain = type(x[0])(0), type(x[0])(gain)
+    for place in range(first, last):
+        value = zero if rectifies and x[place] < zero else x[place]
+        number = np.int32(draw(place, first_salt, second_salt))
+        out[place] = value * (zero if number < np.int32(threshold) else gain)
 
 
-def dropout(x: Tensor, salts: list[int], rate: float) -> Tensor:
-    out, (threshold, gain) = empty(x, *x.shape), threshold_and_gain(rate)
-    arguments = contiguous(x).view(-1), *salts, threshold, x.new_tensor([0, gain]), out.view(-1)
-    launch(_dropout, split_evenly(x.numel(), 2), (1, 1), *arguments)
+def _relu_backward(part, first, last, tile, grad, out, gain, x_grad):
+    zero, gain = type(out[0])(0), type(out[0])(gain)
+    for place in range(first, last):
+        passed = grad[place] * gain
+        x_grad[place] = zero if out[place] == zero else passed
+
+
+def _flat(x: Tensor) -> Tensor:
+    return contiguous(x).view(-1)
+
+
+def dropout(x: Tensor, dropping: Dropping, rectifies: bool) -> Tensor:
+    out = empty(x, *x.shape)
+    launch(
+        _dropout, split_evenly(x.numel(), 2), (1,), _flat(x), int(rectifies), *dropping, _flat(out)
+    )
     return out
+
+
+def relu_backward(grad: Tensor, out: Tensor, gain: float) -> Tensor:
+    """What was dropped is 0 in `out` too."""
+    x_grad = empty(out, *out.shape)
+    launch(
+        _relu_backward,
+        split_evenly(out.numel(), 1),
+        (1,),
+        _flat(grad),
+        _flat(out),
+        gain,
+        _flat(x_grad),
+    )
+    return x_grad
 
 
 def add(x: Tensor, other: Tensor) -> Tensor:
     return torch.add(x, other, out=empty(x, *x.shape))
-
-
-def relu(x: Tensor) -> Tensor:
-    return torch.clamp_min(x, 0, out=empty(x, *x.shape))
-
-
-def relu_backward(grad: Tensor, out: Tensor) -> Tensor:
-    result = empty(out, *out.shape)
-    return torch.ops.aten.threshold_backward.grad_input(grad, out, 0, grad_input=result)

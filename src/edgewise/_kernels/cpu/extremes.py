@@ -6,9 +6,11 @@ Forward notes which edge won, so that backward need not visit the others unless 
 import numpy as np
 from torch import Tensor
 
+from edgewise._kernels.cpu.arguments import moved
 from edgewise._kernels.cpu.compiler import inlined
-from edgewise._kernels.cpu.launch import empty, launch, parts_for
-from edgewise._kernels.cpu.memory import CACHE_LINE, load, prefetch, store, zeros
+from edgewise._kernels.cpu.launch import Split, launch, parts_for
+from edgewise._kernels.cpu.memory import load, prefetch, store, zeros
+from edgewise._kernels.cpu.outputs import CACHE_LINE, contiguous, empty
 from edgewise._kernels.cpu.rows import csr_of, over_rows, upcoming
 from edgewise._kernels.cpu.simd import any_lane, full_like, head_sum, is_nan, where
 from edgewise._kernels.structure import Edges
@@ -44,19 +46,21 @@ def _extreme(part, first, last, tile, offsets, columns, edge_ids, x, weight, sig
 
 def extreme(edges: Edges, x: Tensor, weight: Tensor | None, largest: bool) -> tuple[Tensor, Tensor]:
     out, winners = (empty(x, edges.target.size, *x.shape[1:]) for _ in range(2))
-    over_rows(_extreme, csr_of(edges), x.shape, x, weight, 1.0 if largest else -1.0, out, winners)
+    over_rows(
+        _extreme, csr_of(edges), x.shape[1:], x, weight, 1.0 if largest else -1.0, out, winners
+    )
     return out, winners
 
 
 @inlined
-def _strip_backward(part, tile, offsets, columns, edge_ids, weight, weight_grads,
-                    x, out, winners, grad, x_grad):  # fmt: skip
+def _strip_backward(part, tile, offsets, columns, edge_ids, x, weight, out, winners, grad, x_grad,
+                    weight_grads):  # fmt: skip
     for row in range(len(out)):
         start, end = offsets[row], offsets[row + 1]
         if weight is None and start < end and not any_lane(load(tile, winners, row) < 0):
-            for lane in range(x.shape[2]):
-                sender = columns[np.uint64(start + np.int64(winners[row, 0, lane]))]
-                x_grad[np.uint32(sender), 0, lane] += grad[row, 0, lane]
+            for lane in range(tile.lane, tile.lane + tile.used):
+                sender = columns[start + np.int64(winners[row, tile.head, lane])]
+                x_grad[sender, tile.head, lane] += grad[row, tile.head, lane]
             continue
         best, ties = load(tile, out, row), zeros(tile, out)
         for position in range(start, end):
@@ -75,20 +79,13 @@ def _strip_backward(part, tile, offsets, columns, edge_ids, weight, weight_grads
             store(tile, x_grad, sender, load(tile, x_grad, sender) + won)
 
 
-def _extreme_backward(part, first, last, tile, offsets, columns, edge_ids, weight, weight_grads,
-                      x, out, winners, grad, x_grad, width):  # fmt: skip
+def _extreme_backward(part, first, last, tile, start, per_head, offsets, columns, edge_ids, x,
+                      weight, out, winners, grad, x_grad, weight_grads):  # fmt: skip
     """Threads write to any row, so each has its own strips of lanes and `weight_grads`."""
     for strip in range(first, last):
-        head, nth = divmod(strip, x.shape[2] // width)
-        at = slice(None), slice(head, head + 1), slice(nth * width, (nth + 1) * width)
-        wide = x[at], out[at], winners[at], grad[at], x_grad[at]
-        own_grads = weight_grads[at[:2]]
-        if weight is None:
-            _strip_backward(part, tile, offsets, columns, edge_ids, None, own_grads, *wide)
-        if weight is not None:
-            _strip_backward(
-                part, tile, offsets, columns, edge_ids, weight[at[:2]], own_grads, *wide
-            )
+        own = moved(tile, strip // per_head, start + strip % per_head * tile.used)
+        _strip_backward(part, own, offsets, columns, edge_ids, x, weight, out, winners, grad,
+                        x_grad, weight_grads)  # fmt: skip
 
 
 def extreme_backward(
@@ -97,17 +94,16 @@ def extreme_backward(
     row_bytes = x.shape[1] * x.shape[2] * x.element_size()
     parts = max(1, min(parts_for(4 * out.numel()), row_bytes // CACHE_LINE))
     lines = min(4, 1 << (row_bytes // parts // CACHE_LINE or 1).bit_length() - 1)
-    x_grad = empty(x, *x.shape).zero_()
+    x_grad, grad = empty(x, *x.shape).zero_(), contiguous(grad)
     weight_grads = x.new_zeros(parts, 0 if weight is None else edges.num_edges, x.shape[1])
     step, (_, heads, lanes) = lines * CACHE_LINE // x.element_size(), x.shape
     whole = lanes - lanes % step
     for start, stop, width in (0, whole, step), (whole, lanes, lanes - whole):
         if start < stop:
-            strips = heads * (stop - start) // width
-            wide = (array[:, :, start:stop] for array in (x, out, winners, grad, x_grad))
+            per_head = (stop - start) // width
             launch(
-                _extreme_backward, [strips * part // parts for part in range(parts + 1)],
-                (1, width), *csr_of(edges), weight, weight_grads.flatten(0, 1), *wide, width,
+                _extreme_backward, Split(parts, heads * per_head), (1, width), start, per_head,
+                *csr_of(edges), x, weight, out, winners, grad, x_grad, weight_grads.flatten(0, 1),
                 whole_heads=True,
             )  # fmt: skip
     return x_grad, weight_grads.sum(0)

@@ -1,120 +1,121 @@
 """Splitting a kernel's work: rows among threads, and wide rows into tiles that fit in registers."""
 
 import functools
-import math
-from bisect import bisect_left
+import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding
 import numpy as np
-import torch
+from numba import types
 from torch import Tensor
 
-from edgewise._kernels.cpu.compiler import compiled_in_parts, kind_of
-from edgewise._kernels.cpu.memory import CACHE_LINE
-from edgewise._kernels.cpu.threads import thread_count
+from edgewise._kernels.cpu.arguments import Buffer, Tile, power_of_two, words_in
+from edgewise._kernels.cpu.compiler import EDGES_PER_ROW, compiled_in_parts
+from edgewise._kernels.cpu.outputs import empty
+from edgewise._kernels.cpu.threads import parallel_for, thread_count
 
 HAS_AVX512 = bool(llvmlite.binding.get_host_cpu_features().get("avx512f"))
 TILE_BYTES = 512 if HAS_AVX512 else 256  # eight vector registers
 # Waking a thread costs about as much as this many multiply-adds on gathered rows.
 _WORK_PER_THREAD = 1 << 16
-_EDGES_PER_ROW = 4  # what starting and storing a row costs
-_HUGE_PAGE_BYTES = 1 << 22  # from here NumPy asks Linux for huge pages
+_SCALARS = {type(None): types.none, int: types.int64, float: types.float64}
 
 
-def empty(like: Tensor, *shape: int) -> Tensor:
-    """An output. Huge pages spare a large one most of its page faults and TLB misses."""
-    size = math.prod(shape) * like.element_size()
-    if size < _HUGE_PAGE_BYTES:
-        return like.new_empty(shape)
-    buffer = np.empty(size + CACHE_LINE, np.uint8)
-    start = -buffer.ctypes.data % CACHE_LINE
-    dtype = np.float32 if like.dtype == torch.float32 else np.float64
-    return torch.from_numpy(buffer[start : start + size].view(dtype).reshape(shape))
+class Split(NamedTuple):
+    """Rows in parts of about equal work. With `offsets`, a row's work grows with its edges."""
 
-
-def contiguous(x: Tensor) -> Tensor:
-    return x if x.is_contiguous() else empty(x, *x.shape).copy_(x)
+    parts: int
+    rows: int
+    offsets: Any = None
 
 
 def parts_for(work: int) -> int:
-    return max(1, min(thread_count(), work // _WORK_PER_THREAD))
+    return 1 if work < 2 * _WORK_PER_THREAD else min(thread_count(), work // _WORK_PER_THREAD)
 
 
-def split_evenly(rows: int, work_per_row: int) -> list[int]:
-    parts = parts_for(rows * work_per_row)
-    return [rows * part // parts for part in range(parts + 1)]
+def split_evenly(rows: int, work_per_row: int) -> Split:
+    return Split(parts_for(rows * work_per_row), rows)
 
 
-def split_rows(offsets: Tensor, row_size: int) -> list[int]:
-    """Where each thread's rows begin and end, so that all have about the same work."""
-    starts = offsets.numpy()
-    rows = len(starts) - 1
-
-    def work_before(row: int) -> int:
-        return int(starts[row] - starts[0]) + _EDGES_PER_ROW * row
-
-    total = work_before(rows)
-    parts = parts_for(total * max(row_size, 16))
-    cuts = (total * part // parts for part in range(1, parts))
-    return [0, *(bisect_left(range(rows), cut, key=work_before) for cut in cuts), rows]
-
-
-@functools.cache
-def _tiles(heads: int, width: int, lanes: int, whole_heads: bool) -> list[tuple[slice, slice]]:
-    step = width if whole_heads else min(width, lanes)
-    together = max(1, lanes // _power_of_two(step))
-    return [
-        (slice(head, min(head + together, heads)), slice(lane, min(lane + step, width)))
-        for head in range(0, heads, together)
-        for lane in range(0, width, step)
-    ]
-
-
-def _power_of_two(at_least: int) -> int:
-    return 1 << (at_least - 1).bit_length()
-
-
-def _as_array(tensor: Tensor) -> np.ndarray:
-    if tensor.stride(-1) != 1 and not tensor.is_contiguous():
-        tensor = contiguous(tensor.detach()) if tensor.is_floating_point() else tensor.contiguous()
-    return tensor.numpy(force=True)
-
-
-def _cut(argument: Any, head: slice, lane: slice) -> Any:
-    if isinstance(argument, np.ndarray) and argument.ndim > 1:
-        return argument[(slice(None), head, lane)[: argument.ndim]]
-    return argument
+def split_rows(offsets: Any, edges: int, row_size: int) -> Split:
+    rows = offsets.shape[0] - 1
+    return Split(parts_for((edges + EDGES_PER_ROW * rows) * max(row_size, 16)), rows, offsets)
 
 
 def launch(
     kernel: Callable[..., None],
-    bounds: list[int],
+    split: Split,
     shape: tuple[int, ...],
     *arguments: Any,
     whole_heads: bool = False,
     tile_bytes: int = TILE_BYTES,
+    strip: int = 1 << 60,
 ) -> None:
-    """For each tile, run `kernel(part, first_row, last_row, *rest)` on each part of the rows.
+    """Run `kernel(part, first_row, last_row, tile, *arguments)` for each part and tile.
 
-    `shape` ends in (heads, width). The rest is the tile and then the arguments, with arrays of
-    two or three dimensions cut to the tile.
+    Args:
+        shape: of a row: (heads, width), or (width,) where arrays have no dimension for heads.
+        strip: so many rows get all their tiles before the next do.
     """
-    heads, width = shape[-2:]
-    if not heads or not width:
-        return
-    arrays = [_as_array(a) if isinstance(a, Tensor) else a for a in arguments]
-    kinds = tuple(map(kind_of, arrays))
-    wide = [a for a in arrays if type(a) is np.ndarray and a.ndim == 3]
-    item_size = wide[0].itemsize if wide else 8
-    tiles = _tiles(heads, width, tile_bytes // item_size, whole_heads)
+    kinds: list[Any] = []
+    words: list[Any] = []
+    copies: list[Any] = []
+    for argument in split.offsets, *arguments:
+        if isinstance(argument, Tensor):
+            strides, start = argument.stride(), argument.data_ptr()
+            if strides[-1] != 1 or not start:  # a gradient that is all zeros may have no memory
+                copies.append(argument := empty(argument, *argument.shape).copy_(argument.detach()))
+                strides, start = argument.stride(), argument.data_ptr()
+            kinds.append((argument.dtype, strides[1:]))
+            words += start, argument.shape[0], *strides
+        elif isinstance(argument, np.ndarray):
+            copies.append(argument := np.ascontiguousarray(argument))
+            kinds.append((argument.dtype, ()))
+            words += argument.ctypes.data, len(argument), 1
+        else:
+            kinds.append(type(argument))
+            if argument is not None:
+                words.append(argument)
+    parts, rows, _ = split
+    for callback, pack in _plan(kernel, shape, whole_heads, tile_bytes, *kinds):
+        parallel_for(0, parts, 1, callback, pack(parts, rows, strip, *words))
 
-    cuts = np.array(bounds, np.int64)
-    for head, lane in tiles:
-        count, used = head.stop - head.start, lane.stop - lane.start
-        padded = _power_of_two(used)
-        end_to_end = count == 1 or all(a.strides[1] == used * item_size for a in wide)
-        tile = count, padded, used == padded and end_to_end
-        cut = arrays if len(tiles) == 1 else [_cut(a, head, lane) for a in arrays]
-        compiled_in_parts(kernel, (tile, *kinds))(cuts, (used, *cut))
+
+@functools.lru_cache(maxsize=4096)
+def _plan(
+    kernel: Callable[..., None], shape: tuple[int, ...], whole_heads: bool, size: int, *kinds: Any
+) -> list[tuple[int, Callable[..., bytes]]]:
+    """For each shape of tile: the compiled kernel, and what packs its words."""
+    (heads, width), is_flat = (1, *shape)[-2:], len(shape) == 1
+    if not heads or not width:
+        return []
+    signature = tuple(map(_numba_type, kinds))
+    floats = [t.dtype for t in signature if isinstance(getattr(t, "dtype", None), types.Float)]
+    lanes = size * 8 // (floats[0].bitwidth if floats else 64)
+    step = width if whole_heads else min(width, 1 << lanes.bit_length() - 1)
+    head_strides = {kind[1][0] for kind in kinds if isinstance(kind, tuple) and len(kind[1]) == 2}
+    layout = struct.Struct("q" * 9 + "".join(map(words_in, signature)))
+    plan: list[tuple[int, Callable[..., bytes]]] = []
+    for head, head_stop, count in _runs(heads, max(1, lanes // power_of_two(step))):
+        for lane, lane_stop, used in _runs(width, step):
+            is_packed = used == power_of_two(used) and (count == 1 or head_strides <= {0, used})
+            tile = Tile(count, power_of_two(used), is_packed, is_flat)
+            callback = compiled_in_parts(kernel, tile, signature).address
+            header = used, head, lane, count, head_stop, lane_stop
+            plan.append((callback, functools.partial(layout.pack, *header)))
+    return plan
+
+
+def _runs(total: int, step: int) -> list[tuple[int, int, int]]:
+    """Start, stop and step: of the whole steps, and of what is left."""
+    whole = total - total % step
+    return [run for run in [(0, whole, step), (whole, total, total - whole)] if run[0] < run[1]]
+
+
+def _numba_type(kind: Any) -> Any:
+    if not isinstance(kind, tuple):
+        return _SCALARS[kind]
+    dtype, strides = kind
+    name = str(dtype).removeprefix("torch.").replace("bool", "boolean")
+    return Buffer(getattr(types, name), 1 + len(strides), strides[:-1] == (0,))

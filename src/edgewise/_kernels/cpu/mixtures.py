@@ -5,10 +5,11 @@ Backward works at the sources, where the same kind of sums gives two of the thre
 
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 
-from edgewise._kernels.cpu.launch import contiguous, empty
-from edgewise._kernels.cpu.products import product, transposed_product
+from edgewise._kernels.cpu.outputs import contiguous, empty
+from edgewise._kernels.cpu.products import product, product_backward
 from edgewise._kernels.cpu.reductions import dot_into, sum_into
 from edgewise._kernels.cpu.rows import csr_of
 from edgewise._kernels.structure import Csr, Edges
@@ -29,29 +30,27 @@ def _windows(edges: Edges, x: Tensor, count: int) -> Iterator[tuple[slice, Csr, 
 
 def mixture(edges: Edges, x: Tensor, weight: Tensor, matrices: Tensor) -> Tensor:
     out, weight = empty(x, edges.target.size, matrices.shape[2]), contiguous(weight)
+    narrowing = matrices.flatten(0, 1).contiguous().t()
     for rows, csr, shared, sums in _windows(edges, x, len(matrices)):
         sum_into(sums, csr, shared, weight)
-        product(sums.flatten(1), matrices.flatten(0, 1), out=out[rows])
+        product(sums.flatten(1), narrowing, None, False, out[rows])
     return out
 
 
 def mixture_backward(
-    edges: Edges, x: Tensor, weight: Tensor, matrices: Tensor, grad: Tensor, needs: tuple[bool, ...]
-) -> tuple[Tensor | None, ...]:
+    edges: Edges, x: Tensor, weight: Tensor, matrices: Tensor, grad: Tensor, for_weight: bool
+) -> tuple[Tensor, Tensor, Tensor]:
     count, in_dim, out_dim = matrices.shape
-    widening = matrices.transpose(0, 1).reshape(in_dim, count * out_dim)
-    narrowing, weight = widening.t().contiguous(), contiguous(weight)
-    x_grad = empty(x, *x.shape) if needs[0] else None
-    weight_grad = empty(weight, *weight.shape).zero_() if needs[1] else None
-    widening_grad = widening.new_zeros(widening.shape)
+    widening, weight = matrices.mT.reshape(count * out_dim, in_dim).contiguous(), contiguous(weight)
+    x_grad, widening_grad = empty(x, *x.shape), torch.zeros_like(widening)
+    weight_grad = empty(weight, len(weight) * for_weight, count).zero_()
     for rows, csr, shared, room in _windows(edges.reversed(), grad, count):
-        if needs[0] or needs[2]:
-            sum_into(room, csr, shared, weight)
-        if x_grad is not None:
-            product(room.flatten(1), narrowing, out=x_grad[rows])
-        if needs[2]:
-            widening_grad += transposed_product(x[rows], room.flatten(1))
-        if weight_grad is not None:
-            product(x[rows], widening, out=room.flatten(1))
+        sum_into(room, csr, shared, weight)
+        needs = True, True, False
+        widening_grad += product_backward(
+            x[rows], widening, room.flatten(1), False, needs, x_grad[rows]
+        )[1]
+        if for_weight:
+            product(x[rows], widening, None, False, room.flatten(1))
             dot_into(weight_grad, csr, shared, room)
-    return x_grad, weight_grad, widening_grad.view(in_dim, count, out_dim).transpose(0, 1)
+    return x_grad, weight_grad, widening_grad.view(count, out_dim, in_dim).mT.contiguous()

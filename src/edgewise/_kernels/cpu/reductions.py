@@ -6,11 +6,18 @@ An argument that is None is compiled away, with the branches that test for it.
 import torch
 from torch import Tensor
 
-from edgewise._kernels.cpu.launch import empty
+from edgewise._kernels.cpu.launch import TILE_BYTES
 from edgewise._kernels.cpu.memory import load, prefetch, store, zeros
+from edgewise._kernels.cpu.outputs import empty
 from edgewise._kernels.cpu.rows import csr_of, over_rows, upcoming
 from edgewise._kernels.cpu.simd import exp, full_like, head_sum, where
 from edgewise._kernels.structure import Csr, Edges
+
+
+def _room_for(x: Tensor) -> int:
+    """Heads that share a row need few registers to load it, so more of them go in a tile."""
+    is_shared = x.stride(1) == 0 and x.shape[2] * x.itemsize <= TILE_BYTES
+    return 3 * TILE_BYTES if is_shared else TILE_BYTES
 
 
 def _weighted_sum(part, first, last, tile, offsets, columns, edge_ids,
@@ -41,12 +48,12 @@ def _weighted_sum(part, first, last, tile, offsets, columns, edge_ids,
 
 def weighted_sum(edges: Edges, x: Tensor, *terms: Tensor | None) -> Tensor:
     out = empty(x, edges.target.size, *x.shape[1:])
-    over_rows(_weighted_sum, csr_of(edges), x.shape, x, *terms, out)
+    over_rows(_weighted_sum, csr_of(edges), x.shape[1:], x, *terms, out)
     return out
 
 
 def sum_into(out: Tensor, csr: Csr, x: Tensor, weight: Tensor) -> None:
-    over_rows(_weighted_sum, csr, x.shape, x, weight, None, None, None, None, out)
+    over_rows(_weighted_sum, csr, x.shape[1:], x, weight, *[None] * 4, out, tile_bytes=_room_for(x))
 
 
 def _edge_dot(part, first, last, tile, offsets, columns, edge_ids, at_source, at_target, out):
@@ -67,7 +74,15 @@ def edge_dot(edges: Edges, at_source: Tensor, at_target: Tensor) -> Tensor:
 
 
 def dot_into(out: Tensor, csr: Csr, at_source: Tensor, at_target: Tensor) -> None:
-    over_rows(_edge_dot, csr, at_source.shape, at_source, at_target, out)
+    over_rows(
+        _edge_dot,
+        csr,
+        at_source.shape[1:],
+        at_source,
+        at_target,
+        out,
+        tile_bytes=_room_for(at_source),
+    )
 
 
 def _softmax(part, first, last, tile, offsets, columns, edge_ids, scores, lowest, out):
@@ -91,6 +106,6 @@ def _softmax(part, first, last, tile, offsets, columns, edge_ids, scores, lowest
 def softmax(edges: Edges, scores: Tensor) -> Tensor:
     out = empty(scores, *scores.shape)
     over_rows(
-        _softmax, csr_of(edges), (*scores.shape, 1), scores, torch.finfo(scores.dtype).min, out
+        _softmax, csr_of(edges), (scores.shape[1], 1), scores, torch.finfo(scores.dtype).min, out
     )
     return out

@@ -1,12 +1,13 @@
 """Building CSR on the CPU, and walking it."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import inlined, run_whole
-from edgewise._kernels.cpu.launch import launch, split_rows
+from edgewise._kernels.cpu.launch import Split, launch, split_rows
 from edgewise._kernels.structure import Csr, Edges, Side
 
 _PREFETCH_DISTANCE = 8
@@ -36,9 +37,15 @@ def csr_of(edges: Edges) -> Csr:
     return edges.csr(_group)
 
 
-def over_rows(kernel: Any, csr: Csr, shape: tuple[int, ...], *arguments: Any) -> None:
-    """Launch a kernel whose arguments begin with the CSR arrays."""
-    launch(kernel, split_rows(csr.offsets, shape[-2] * shape[-1]), shape, *csr, *arguments)
+def over_rows(
+    kernel: Any, csr: Csr, shape: tuple[int, ...], *arguments: Any, **tiling: Any
+) -> None:
+    """Launch a kernel whose arguments begin with the CSR arrays. `shape` is that of a row."""
+    launch(kernel, split_of(csr, math.prod(shape)), shape, *csr, *arguments, **tiling)
+
+
+def split_of(csr: Csr, row_size: int) -> Split:
+    return split_rows(csr.offsets, csr.columns.shape[0], row_size)
 
 
 @inlined

@@ -1,20 +1,15 @@
 """Drawing neighbours and numbering them, on NumPy arrays that may be mapped from disk."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from edgewise._kernels.cpu.compiler import compiled_in_parts, inlined, kind_of, run_whole
-from edgewise._kernels.cpu.launch import split_evenly
+from edgewise._kernels.cpu.compiler import inlined, run_whole
+from edgewise._kernels.cpu.launch import launch, split_evenly, split_rows
 from edgewise._kernels.cpu.memory import prefetch_item
 
 _GOLDEN, _LOW_HALF, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xFFFFFFFF), np.uint64(32)
 _AHEAD = 32  # lookups that are asked for before they are needed
-
-
-def _run_in_parts(kernel: Callable[..., None], bounds: list[int], *arguments: Any) -> None:
-    compiled_in_parts(kernel, tuple(map(kind_of, arguments)))(np.array(bounds, np.int64), arguments)
 
 
 @inlined
@@ -37,12 +32,12 @@ def _below(bound, state):
             return np.int64(product >> _HALF), state
 
 
-def _draw(part, first, last, nodes, starts, degrees, offsets, key, positions, rows):
+def _draw(part, first, last, tile, nodes, starts, degrees, offsets, key, positions, rows):
     for row in range(first, last):
         start, degree, out = starts[row], degrees[row], offsets[row]
         count = offsets[row + 1] - out
         for nth in range(count):
-            positions[np.uint64(out + nth)], rows[np.uint64(out + nth)] = start + nth, row
+            positions[out + nth], rows[out + nth] = start + nth, row
         if count == degree:
             continue
         # A node's draw depends on nothing but the key, so no split of the work can change it.
@@ -53,8 +48,8 @@ def _draw(part, first, last, nodes, starts, degrees, offsets, key, positions, ro
                 pick, state = _below(newest + 1, state)
                 is_taken = False
                 for earlier in range(out, out + nth):
-                    is_taken |= positions[np.uint64(earlier)] == start + pick
-                positions[np.uint64(out + nth)] = start + (newest if is_taken else pick)
+                    is_taken |= positions[earlier] == start + pick
+                positions[out + nth] = start + (newest if is_taken else pick)
         else:  # each in turn, with the odds of what is still needed
             for nth in range(degree):
                 pick, state = _below(degree - nth, state)
@@ -71,8 +66,17 @@ def draw(
     Also each position's place in `nodes`.
     """
     found = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.int32)
-    cuts = np.searchsorted(offsets, split_evenly(int(offsets[-1]), 16)[1:-1]).tolist()
-    _run_in_parts(_draw, [0, *cuts, len(nodes)], nodes, starts, degrees, offsets, key, *found)
+    launch(
+        _draw,
+        split_rows(offsets, int(offsets[-1]), 16),
+        (1,),
+        nodes,
+        starts,
+        degrees,
+        offsets,
+        key,
+        *found,
+    )
     return found
 
 
@@ -81,13 +85,13 @@ def _upcoming(places, nth):
     return places[np.uint64(min(nth + _AHEAD, len(places) - 1))]
 
 
-def _look_up_edges(part, first, last, positions, columns, edge_ids, senders, ids):
+def _look_up_edges(part, first, last, tile, positions, columns, edge_ids, senders, ids):
     for nth in range(first, last):
         prefetch_item(columns, _upcoming(positions, nth))
-        senders[np.uint64(nth)] = columns[np.uint64(positions[np.uint64(nth)])]
+        senders[nth] = columns[positions[nth]]
         if edge_ids is not None:
             prefetch_item(edge_ids, _upcoming(positions, nth))
-            ids[np.uint64(nth)] = edge_ids[np.uint64(positions[np.uint64(nth)])]
+            ids[nth] = edge_ids[positions[nth]]
 
 
 def look_up_edges(
@@ -96,11 +100,12 @@ def look_up_edges(
     """Their senders, and their ids if there are any."""
     senders = np.empty(len(positions), np.int32)
     ids = None if edge_ids is None else np.empty(len(positions), np.int64)
-    _run_in_parts(
+    launch(
         _look_up_edges,
         split_evenly(len(positions), 8),
+        (1,),
         positions,
-        np.asarray(columns),
+        columns,
         edge_ids,
         senders,
         ids,
@@ -108,14 +113,15 @@ def look_up_edges(
     return senders, ids
 
 
-def _look_up_nodes(part, first, last, nodes, offsets, all_lack_loop, starts, degrees, lack_loop):
+def _look_up_nodes(
+    part, first, last, tile, nodes, offsets, all_lack_loop, starts, degrees, lack_loop
+):
     for nth in range(first, last):
         prefetch_item(offsets, _upcoming(nodes, nth))
         prefetch_item(all_lack_loop, _upcoming(nodes, nth))
-        place = np.uint64(nth)
-        node = np.uint64(nodes[place])
-        start, end, lacks = offsets[node], offsets[node + np.uint64(1)], all_lack_loop[node]
-        starts[place], degrees[place], lack_loop[place] = start, end - start, lacks
+        node = nodes[nth]
+        starts[nth], degrees[nth] = offsets[node], offsets[node + 1] - offsets[node]
+        lack_loop[nth] = all_lack_loop[node]
 
 
 def look_up_nodes(
@@ -123,7 +129,7 @@ def look_up_nodes(
 ) -> list[np.ndarray]:
     """Where their edges start, how many there are, and whether none is a loop."""
     found = [np.empty(len(nodes), kind) for kind in (np.int64, np.int64, bool)]
-    _run_in_parts(_look_up_nodes, split_evenly(len(nodes), 8), nodes, offsets, lacks_loop, *found)
+    launch(_look_up_nodes, split_evenly(len(nodes), 8), (1,), nodes, offsets, lacks_loop, *found)
     return found
 
 

@@ -141,13 +141,27 @@ def is_nan(typing: Any, block: Any) -> Any:
     return Block(types.boolean, block.heads, block.width)(block), emit
 
 
-@intrinsic
-def any_lane(typing: Any, condition: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name = f"llvm.vector.reduce.or.{mangled(condition.llvm)}"
-        return call_llvm(builder, name, ir.IntType(1), values[0])
+def _over_lanes(operation: str) -> Any:
+    @intrinsic
+    def reduced(typing: Any, condition: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            name = f"llvm.vector.reduce.{operation}.{mangled(condition.llvm)}"
+            return call_llvm(builder, name, ir.IntType(1), values[0])
 
-    return types.boolean(condition), emit
+        return types.boolean(condition), emit
+
+    return reduced
+
+
+any_lane, all_lanes = _over_lanes("or"), _over_lanes("and")
+
+
+@intrinsic
+def first_lane(typing: Any, block: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(values[0], cgutils.int32_t(0))
+
+    return block.dtype(block), emit
 
 
 @intrinsic

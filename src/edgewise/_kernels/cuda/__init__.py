@@ -1,6 +1,7 @@
 """The Triton back end."""
 
 from edgewise._kernels.cuda.attention import attend, attend_backward
+from edgewise._kernels.cuda.mixtures import mixture, mixture_backward
 from edgewise._kernels.cuda.reductions import (
     edge_dot,
     extreme,
@@ -17,6 +18,8 @@ __all__ = [
     "extreme",
     "extreme_backward",
     "gather",
+    "mixture",
+    "mixture_backward",
     "softmax",
     "weighted_sum",
 ]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from edgewise import _scratch
 from edgewise.data.preparation import Prepared
+from edgewise.graph.transfer import sent
 from edgewise.tasks import member, workers
 from edgewise.tasks.feed import Feed
 from edgewise.tasks.metrics import Scores, target_scores
@@ -41,7 +42,7 @@ class Labelled:
         self.out_dim = self.objective.width
 
     def truth(self, rows: Tensor) -> Tensor:
-        return self._truth[rows].to(self.feed.device)
+        return sent(self._truth[sent(rows, self.feed.home)], self.feed.device)
 
     def labels(self) -> Tensor:
         train = self.rows["train"]

@@ -10,6 +10,7 @@ from torch.nn.functional import normalize, pad, softplus
 
 from edgewise import ops
 from edgewise.graph import Graph
+from edgewise.graph.transfer import send
 from edgewise.tasks import member
 from edgewise.tasks.problems.neighbours import FEATURES
 from edgewise.tasks.recipes import Recipe
@@ -26,11 +27,9 @@ class Factors(NamedTuple):
     weights: Tensor  # none is negative
 
     def logits(self, pairs: np.ndarray, features: Tensor) -> Tensor:
-        graph = Graph(pairs[:, 0], pairs[:, 1], len(self.left)).to(self.left.device)
-        return (
-            ops.edge_dot(graph, self.left, self.right)
-            + features.to(self.left.device) @ self.weights
-        )
+        device = self.left.device
+        graph = send(Graph(pairs[:, 0], pairs[:, 1], len(self.left)), device)
+        return ops.edge_dot(graph, self.left, self.right) + send(features, device) @ self.weights
 
     @staticmethod
     def mean(many: list["Factors"]) -> "Factors":

@@ -13,6 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from edgewise.data.links import pair_keys
 from edgewise.data.preparation import Prepared
 from edgewise.data.splits import generator
+from edgewise.graph.transfer import sent
 from edgewise.tasks import member, workers
 from edgewise.tasks.feed import Feed
 from edgewise.tasks.metrics import Scores, ranking_scores
@@ -140,7 +141,7 @@ class _Problem:
         logits = self.model(z, self.task.feed.data.directed).logits(
             examples.pairs, examples.features
         )
-        return logits, binary_cross_entropy_with_logits(logits, examples.truth.to(logits.device))
+        return logits, binary_cross_entropy_with_logits(logits, sent(examples.truth, logits.device))
 
     def _loss(self, run: Callable[[], Tensor], examples: _Examples, weight: float) -> Tensor:
         return weight * self._scored(run(), examples)[1]

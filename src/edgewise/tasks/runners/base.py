@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from edgewise.graph.transfer import sent
 from edgewise.tasks import workers
 from edgewise.tasks.feed import Feed
 from edgewise.tasks.recipes import Recipe
@@ -47,8 +48,10 @@ class Runner:
         """Training is over, and from now on `outputs` must be exact."""
 
 
+def shuffled(rows: Tensor) -> Tensor:
+    return rows[sent(torch.randperm(len(rows)), rows.device)]
+
+
 def even_batches(rows: Tensor, size: int) -> tuple[Tensor, ...]:
     """Shuffled, and of even size, because batch norm is upset by a last one of a few rows."""
-    return rows[torch.randperm(len(rows))].tensor_split(
-        max(1, min(-(-len(rows) // size), len(rows) // 2))
-    )
+    return shuffled(rows).tensor_split(max(1, min(-(-len(rows) // size), len(rows) // 2)))

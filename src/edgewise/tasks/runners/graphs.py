@@ -22,7 +22,7 @@ class OnGraphs(Runner):
     @cached_property
     def _sizes(self) -> Tensor:
         graph = self._given["graph"]
-        return graph.graph_index.bincount(minlength=graph.num_graphs)
+        return graph.graph_index.bincount(minlength=graph.num_graphs).cpu()
 
     def _run(self, rows: Tensor) -> tuple[Tensor, Any]:
         graph: Any = self.feed.loader(self._given["graph"]).select(rows).graph
@@ -38,12 +38,13 @@ class OnGraphs(Runner):
         return member.bound(self.recipe, self.model, given, "graph")(), 0
 
     def compute(self, rows: Tensor) -> Tensor:
-        batch = self._sizes[rows].cumsum(0) // _NODES_AT_ONCE
+        batch = self._sizes[rows.cpu()].cumsum(0) // _NODES_AT_ONCE
         counts = batch.unique_consecutive(return_counts=True)[1].tolist()
         return torch.cat([self._run(part)[0] for part in rows.split(counts)])
 
     def batches(self, rows: Tensor) -> Iterator[Batch]:
-        for batch in even_batches(rows, self.recipe.batch_size):
+        # Batches are planned on the host, which then never waits for a GPU.
+        for batch in even_batches(rows.cpu(), self.recipe.batch_size):
             parts = workers.shares(batch)
             if all(self._sizes[part].sum() > 1 for part in parts):  # or batch norm would fail
                 yield Batch(batch, parts[workers.rank()], partial(self._run, parts[workers.rank()]))

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from edgewise.tasks import member, workers
-from edgewise.tasks.runners.base import SHOWN_SHARE, Batch, Runner
+from edgewise.tasks.runners.base import SHOWN_SHARE, Batch, Runner, shuffled
 
 
 class OnWhole(Runner):
@@ -34,7 +33,7 @@ class OnWhole(Runner):
     def batches(self, rows: Tensor) -> Iterator[Batch]:
         run = partial(self._run, None)
         if self.labels is not None:
-            rows = rows[torch.randperm(len(rows))[: max(1, round((1 - SHOWN_SHARE) * len(rows)))]]
+            rows = shuffled(rows)[: max(1, round((1 - SHOWN_SHARE) * len(rows)))]
             run = partial(self._run, self.labels.index_fill(0, rows, 0), SHOWN_SHARE)
         own = workers.shares(rows)[workers.rank()]
         yield Batch(rows, own, lambda: (run()[own], 0))
