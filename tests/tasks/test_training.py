@@ -6,9 +6,11 @@ from dataclasses import replace
 import networkx
 import numpy as np
 import pytest
+import torch
 
 import edgewise as ew
 from edgewise.data.table import Column
+from edgewise.tasks.adam import Adam
 from edgewise.tasks.recipes import RECIPES
 from tests.helpers import write_gin_text
 from tests.tables import fit
@@ -81,3 +83,21 @@ def test_test_graphs_change_no_other_prediction(shapes):
     second = fit(changed, model="gin", epochs=3)
     differs = first.predict()["probability_1"] != second.predict()["probability_1"]
     assert np.flatnonzero(differs).tolist() == test.tolist()
+
+
+@pytest.mark.parametrize("kind", [torch.optim.Adam, torch.optim.AdamW])
+def test_adam_takes_the_steps_of_torchs_own(kind):
+    start = torch.randn(3, 5)
+    ours, theirs = ([row.clone().requires_grad_() for row in start] for _ in range(2))
+    adam = Adam([(ours[:1], 0.3), (ours[1:], 0.0)], kind is torch.optim.AdamW)
+    peer = kind(
+        [{"params": theirs[:1], "weight_decay": 0.3}, {"params": theirs[1:], "weight_decay": 0}],
+        0.1,
+    )
+    for used in 3, 1, 2, 3:
+        for parameters in ours, theirs:
+            sum(p.sin().sum() for p in parameters[:used]).backward()
+        adam.step(0.1)
+        peer.step()
+        peer.zero_grad()
+    torch.testing.assert_close(ours, theirs)

@@ -21,9 +21,14 @@ def without_chance_or_batch_norm(task, recipe):
     return candidates.replace(recipe, model=model)
 
 
-class Recorder(torch.optim.SGD):
-    def step(self):
-        gradients = [p.grad for p in self.param_groups[0]["params"] if p.grad is not None]
+class Recorder:
+    def __init__(self, parameters):
+        self.parameters, self.state = list(parameters), {}
+
+    def step(self, rate):
+        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        for parameter in self.parameters:
+            parameter.grad = None
         steps.append(torch.cat([gradient.flatten() for gradient in gradients]))
 
 

@@ -13,6 +13,10 @@ def gather(edges: Edges, x: Tensor) -> Tensor:
     return x.index_select(0, edges.target.index)
 
 
+def per_row(values: Tensor, like: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (like.ndim - 1))
+
+
 def weighted_sum(
     edges: Edges,
     x: Tensor,
@@ -25,16 +29,17 @@ def weighted_sum(
     """diag(target_scale) (A + diag(loop_weight)) diag(source_scale) x + plus.
 
     A holds `weight`, which is [edges, heads]. `loop_weight` covers the rows that are on both
-    sides. `plus` has a row for each target, or one for all.
+    sides. `plus` has a row for each target, or one for all. Without `weight`, x need have no
+    dimension for heads, except on Triton.
     """
     if source_scale is not None:
-        x = x * source_scale[:, None, None]
+        x = x * per_row(source_scale, x)
     out = edges.target.total(_messages(edges, x, weight))
     if loop_weight is not None:
-        shared, loop = loop_weight.shape[0], loop_weight[:, None, None]
+        shared, loop = loop_weight.shape[0], per_row(loop_weight, x)
         out = torch.cat([out[:shared] + torch.where(loop != 0, x[:shared], 0) * loop, out[shared:]])
     if target_scale is not None:
-        out = out * target_scale[:, None, None]
+        out = out * per_row(target_scale, x)
     return out if plus is None else out + plus
 
 

@@ -38,7 +38,7 @@ class Side:
     def __init__(self, index: Tensor, size: int) -> None:
         self.index = index
         self.size = size
-        self._cache: dict[str, Any] = {}
+        self._cache: dict[Any, Any] = {}
 
     @staticmethod
     def shared(index: Tensor, size: int) -> Side:
@@ -63,7 +63,7 @@ class Side:
     def __reduce__(self) -> tuple[Any, ...]:
         return Side.shared, (self.index, self.size)
 
-    def cached(self, name: str, build: Callable[[], T]) -> T:
+    def cached(self, name: Any, build: Callable[[], T]) -> T:
         """Build something once. While torch traces, tensors are stand-ins and are not kept."""
         if torch.compiler.is_compiling() or is_transforming():
             return build()
@@ -139,8 +139,14 @@ class Edges(NamedTuple):
     def csr(self, group: Callable[[Side], tuple[Tensor, Tensor]]) -> Csr:
         """`group` is a back end's `group_by_sorting`."""
         source, target = self
-        offsets, edge_ids = target.cached("groups", lambda: group(target))
-        if source is None:
-            return Csr(offsets, edge_ids, edge_ids)
-        columns = target.cached("columns", lambda: source.index.index_select(0, edge_ids))
-        return Csr(offsets, columns, edge_ids)
+        key = "rows" if source is None else "pairs"
+        found = target._cache.get(key)  # the usual case, with no more Python than this
+        if found is None:
+            offsets, edge_ids = target.cached("groups", lambda: group(target))
+            columns = (
+                edge_ids
+                if source is None
+                else target.cached("columns", lambda: source.index.index_select(0, edge_ids))
+            )
+            found = target.cached(key, lambda: Csr(offsets, columns, edge_ids))
+        return found

@@ -1,5 +1,7 @@
 """The command line. Each command imports torch only when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -21,6 +23,9 @@ def _introduction() -> None:
 
 
 def main() -> None:
+    # Torch makes so many objects that searching them for cycles takes a fifth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="edgewise")
     except (ValueError, OSError) as error:

@@ -53,8 +53,9 @@ class GAT(FusedAttentionLayer):
         projected, vectors = self.linear(x), torch.stack([self.source_vector, self.target_vector])
         diagonal = torch.eye(self.heads, dtype=vectors.dtype, device=vectors.device)
         matrix = (vectors[:, None] * diagonal[:, :, None]).view(2 * self.heads, -1)
-        at_source, at_target = ops.linear(projected, matrix).chunk(2, dim=1)
+        # In this order, autograd can add the two gradients of `projected` in place.
         values = self._split(ops.dropout(projected, self.value_dropout, self.training))
+        at_source, at_target = ops.linear(projected, matrix).chunk(2, dim=1)
         return values, at_source, ops.targets_of(graph, at_target)
 
     def _scored(

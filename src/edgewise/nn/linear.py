@@ -23,10 +23,15 @@ class Linear(nn.Linear):
             nn.init.zeros_(self.bias)
 
     def forward(
-        self, x: ops.Features, *, plus: Tensor | None = None, biased: bool = True
+        self,
+        x: ops.Features,
+        *,
+        plus: Tensor | None = None,
+        biased: bool = True,
+        relu: bool = False,
     ) -> Tensor:
         """`plus` stands in for the bias. Layers call this, so that hooks such as pruning run."""
-        return ops.linear(x, self.weight, self.bias if biased and plus is None else plus)
+        return ops.linear(x, self.weight, self.bias if biased and plus is None else plus, relu=relu)
 
 
 def is_cheaper_first(graph: Graph, linear: nn.Linear, x: ops.Features) -> bool:

@@ -40,9 +40,8 @@ class SAGE(nn.Module):
             own = ops.targets_of(graph, self.own(x))
         if self.pool is not None:
             # ReLU commutes with max, and applied first it would make many ties at 0.
-            summary = ops.aggregate(graph, self.pool(x), reduce="max").relu()
-        elif is_cheaper_first(graph, self.neighbours, x):
+            most = ops.aggregate(graph, self.pool(x), reduce="max")
+            return self.neighbours(most, plus=own, relu=True)
+        if is_cheaper_first(graph, self.neighbours, x):
             return ops.aggregate(graph, self.neighbours(x), reduce="mean", plus=own)
-        else:
-            summary = ops.aggregate(graph, ops.dense(x), reduce="mean")
-        return self.neighbours(summary, plus=own)
+        return self.neighbours(ops.aggregate(graph, ops.dense(x), reduce="mean"), plus=own)

@@ -35,9 +35,20 @@ def _check_dtype(name: str, x: Tensor) -> None:
         raise ValueError(f"{name} must have a floating-point dtype, not {x.dtype}")
 
 
+def _is_floats_on(x: Tensor, device: torch.device) -> bool:
+    """All is well, as nearly always. The slower checks then need not look for the fault."""
+    return (
+        isinstance(x, Tensor)
+        and x.dtype in _FLOATS
+        and x.layout is torch.strided
+        and x.device == device
+    )
+
+
 def check_floats(name: str, x: Tensor, device: torch.device, owner: str = "the graph") -> None:
-    _check_tensor(name, x, device, owner)
-    _check_dtype(name, x)
+    if not _is_floats_on(x, device):
+        _check_tensor(name, x, device, owner)
+        _check_dtype(name, x)
 
 
 def check_count(graph: Graph, name: str, shape: tuple[int, ...], per: str) -> None:
@@ -56,8 +67,10 @@ def check_row_count(graph: Graph, name: str, x: Tensor, per: str) -> None:
 
 
 def check_rows(graph: Graph, name: str, x: Tensor, per: str) -> None:
-    check_row_count(graph, name, x, per)
-    _check_dtype(name, x)
+    if not (isinstance(graph, Graph) and _is_floats_on(x, graph.device)):
+        check_row_count(graph, name, x, per)
+        _check_dtype(name, x)
+    check_count(graph, name, x.shape, per)
 
 
 def check_weight(graph: Graph, weight: Tensor) -> None:

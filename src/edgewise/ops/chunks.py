@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.autograd import Function
 from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
+from edgewise._kernels.reference import per_row
 from edgewise._kernels.structure import is_transforming, wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops.backends import widened
@@ -66,7 +67,7 @@ def map_edges(
         return _extreme(graph, function, inputs, plan, reduce)
     total, dtype = _sum(graph, _chunks(graph, function, inputs, plan), plan.size)
     if reduce == "mean":
-        total = total / _column(graph.in_degree().clamp(min=1), total)
+        total = total / per_row(graph.in_degree().clamp(min=1), total)
     return total.to(dtype)
 
 
@@ -204,10 +205,6 @@ def _sum(graph: Graph, chunks: Iterator[Tensor], size: int) -> tuple[Tensor, tor
     return total, messages.dtype
 
 
-def _column(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.ndim - 1))
-
-
 def _extreme(
     graph: Graph, function: Callable[..., Tensor], inputs: EdgeInputs, plan: _Plan, reduce: str
 ) -> Tensor:
@@ -221,10 +218,10 @@ def _extreme(
             if best is None:
                 worst = -torch.inf if reduce == "max" else torch.inf
                 best = messages.new_full((graph.num_targets, *messages.shape[1:]), worst)
-            places = _column(target.long(), messages).expand_as(messages)
+            places = per_row(target.long(), messages).expand_as(messages)
             best.scatter_reduce_(0, places, messages.detach(), f"a{reduce}")
     if not has_grad:
-        return torch.where(_column(graph.in_degree() > 0, best), best, 0)
+        return torch.where(per_row(graph.in_degree() > 0, best), best, 0)
 
     def winners(best: Tensor, *rows: Tensor) -> Tensor:
         messages = function(*rows)
@@ -234,7 +231,7 @@ def _extreme(
     total, dtype = _sum(
         graph, _chunks(graph, winners, [("target", best), *inputs], plan), plan.size
     )
-    if ((total[:, 1] == 0) & _column(graph.in_degree() > 0, best)).any():
+    if ((total[:, 1] == 0) & per_row(graph.in_degree() > 0, best)).any():
         raise RuntimeError(
             f"a function of edges must repeat its values exactly for a {reduce} in chunks; "
             f"pass chunk_size={graph.num_edges} to take all edges at once"

@@ -49,7 +49,7 @@ def linear(
     if fits:
         return rowwise.Product.apply(x, weight, plus, relu)
     x = x.relu() if relu else x
-    return x @ weight.t() if plus is None else torch.addmm(plus, x, weight.t())
+    return nn.functional.linear(x, weight, plus)
 
 
 def batch_norm_relu(x: Tensor, norm: nn.BatchNorm1d, rate: float = 0.0) -> Tensor:

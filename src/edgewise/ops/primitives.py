@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgewise._kernels.reference import per_row
 from edgewise._kernels.structure import Edges, wide_dtype
 from edgewise.ops.backends import is_plain_gradient, widened
 from edgewise.ops.registration import Primitive
@@ -30,7 +31,7 @@ def _wide(like: Tensor, *shape: int) -> Tensor:
 
 
 def _scaled(x: Tensor, scale: Tensor | None) -> Tensor:
-    return x if scale is None else (x * scale[:, None, None]).to(x.dtype)
+    return x if scale is None else (x * per_row(scale, x)).to(x.dtype)
 
 
 def _plain_sum(backend: str, edges: Edges, x: Tensor, weight: Tensor | None = None) -> Tensor:

@@ -64,7 +64,7 @@ def _scales(graph: Graph, weight: Tensor | None, self_loops: bool, dtype: torch.
         degree = _weighted_degree(graph, widened(weight))
         return _scales_from(graph, degree, self_loops, may_be_negative=True)
     return graph._edges.target.cached(
-        f"symmetric {dtype} {self_loops}",
+        ("symmetric", dtype, self_loops),
         lambda: _scales_from(graph, graph._whole_degree().to(dtype), self_loops),
     )
 

@@ -64,20 +64,26 @@ def reduce_over(
 ) -> Tensor:
     """Bring checked arguments to [rows, heads, width], run the primitive, and shape the result."""
     backend, dtype, row = backend_for(x), x.dtype, x.shape[1:]
+    if plus is not None:
+        check_plus(plus, x, (edges.target.size, *row))
+    if reduce == "mean":
+        scales = None, _mean_scale(edges.target, wide_dtype(dtype)), None
+    is_ready = weight is None and len(row) == 1 and x.itemsize >= 4 and backend == "numba"
+    if is_ready and reduce in ("sum", "mean") and (plus is None or plus.dtype == dtype):
+        # The commonest case. On a small graph, reshaping would take as long as the sum.
+        return primitives.weighted_sum(backend, edges, x, None, *scales, plus)
+
     per_head = weight is not None and weight.ndim == 2
     tile = (row[0], math.prod(row[1:])) if per_head else (1, math.prod(row))
     if weight is not None:
         weight = widened(weight if per_head else weight[:, None])
     if plus is not None:
-        check_plus(plus, x, (edges.target.size, *row))
         plus = readable_by(backend, plus).reshape(
             1 if plus.ndim == len(row) else plus.shape[0], *tile
         )
     x = readable_by(backend, x).reshape(x.shape[0], *tile)
 
     if reduce in ("sum", "mean"):
-        if reduce == "mean":
-            scales = None, _mean_scale(edges.target, wide_dtype(dtype)), None
         out = primitives.weighted_sum(backend, edges, x, weight, *scales, plus)
     else:
         check_reduce(reduce)
@@ -89,4 +95,4 @@ def reduce_over(
 
 
 def _mean_scale(side: Side, dtype: torch.dtype) -> Tensor:
-    return side.cached(f"mean {dtype}", lambda: 1 / side.counts().clamp(min=1).to(dtype))
+    return side.cached(("mean", dtype), lambda: 1 / side.counts().clamp(min=1).to(dtype))

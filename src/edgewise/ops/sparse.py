@@ -33,7 +33,7 @@ _STRUCTURES = WeakIdKeyDictionary()
 
 
 def is_sparse(x: Features) -> bool:
-    return isinstance(x, SparseFeatures) or (isinstance(x, Tensor) and x.layout != torch.strided)
+    return x.layout is not torch.strided if isinstance(x, Tensor) else isinstance(x, SparseFeatures)
 
 
 def as_sparse(x: Features) -> SparseFeatures:

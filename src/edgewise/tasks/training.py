@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise.tasks import workers
+from edgewise.tasks.adam import Adam
 from edgewise.tasks.member import OwnModel, copied_state
 from edgewise.tasks.problems.labelled import Labelled
 from edgewise.tasks.problems.pairs import Pairs
@@ -75,18 +76,16 @@ class Trial:
     @torch.enable_grad()
     def _train_epoch(self) -> float:
         self.epoch += 1
+        rate = self.recipe.learning_rate
         if self.recipe.anneals:
             done = (self.epoch - 0.5) / self.recipe.epochs
-            share = min(1, done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
-            for group in self._optimizer.param_groups:
-                group["lr"] = self.recipe.learning_rate * share
+            rate *= min(1, done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
         self.model.train()
         losses = []
         torch.set_rng_state(workers.agreed(torch.get_rng_state()))  # so all draw the same batches
         for loss in map(self._run_step, self.problem.steps()):
             loss.backward()
-            self._optimizer.step()
-            self._optimizer.zero_grad()
+            self._optimizer.step(rate)
             losses.append(loss.detach())
         return float(sum(losses) / len(losses)) if losses else math.nan
 
@@ -104,7 +103,7 @@ class Trial:
         self.model.load_state_dict(self._best_state)
 
     def snapshot(self) -> dict[str, Tensor]:
-        moments = self._optimizer.state_dict()["state"]
+        moments = self._optimizer.state
         return {
             "history": torch.tensor(self.history, dtype=torch.float64),
             **{f"chance/{place}": state for place, state in enumerate(self._chance)},
@@ -123,10 +122,8 @@ class Trial:
         self._chance = [snapshot.get(f"chance/{n}", state) for n, state in enumerate(self._chance)]
         self.model.load_state_dict(under("model", snapshot))
         self._best_state = under("best", snapshot)
-        state = self._optimizer.state_dict()
-        numbers = {int(name.split("/")[0]) for name in under("moments", snapshot)}
-        state["state"] = {number: under(f"moments/{number}", snapshot) for number in numbers}
-        self._optimizer.load_state_dict(state)
+        for number in {int(name.split("/")[0]) for name in under("moments", snapshot)}:
+            self._optimizer.restore(number, under(f"moments/{number}", snapshot))
 
 
 def under(prefix: object, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -134,9 +131,7 @@ def under(prefix: object, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
-def _optimizer(model: Any, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(model: Any, recipe: Recipe) -> Adam:
     decayed = list((model.layers[0] if recipe.decay_first_layer_only else model).parameters())
     others = [p for p in model.parameters() if all(p is not q for q in decayed)]
-    groups: list[dict[str, Any]] = [{"params": decayed}, {"params": others, "weight_decay": 0.0}]
-    kind = torch.optim.AdamW if recipe.anneals else torch.optim.Adam
-    return kind(groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
+    return Adam([(decayed, recipe.weight_decay), (others, 0.0)], recipe.anneals)

@@ -9,9 +9,8 @@ from edgewise._kernels.cpu.gaussians import gaussians, gaussians_backward
 from edgewise._kernels.cpu.mixtures import mixture, mixture_backward
 from edgewise._kernels.cpu.outputs import empty_cache
 from edgewise._kernels.cpu.products import product, product_backward
-from edgewise._kernels.cpu.reductions import edge_dot, softmax, weighted_sum
+from edgewise._kernels.cpu.reductions import edge_dot, gather, softmax, weighted_sum
 from edgewise._kernels.cpu.sparse_products import sparse_product, transposed_sparse_product
-from edgewise._kernels.reference import gather
 
 __all__ = [
     "add",

@@ -26,7 +26,7 @@ def _hidden(tile, own, others, columns, edge_ids, position, edge_x, matrix):
     prefetch(tile, others, upcoming(columns, position))
     total = own + load(tile, others, columns[position])
     if edge_x is not None:
-        prefetch_item(edge_x, upcoming(edge_ids, position) * len(matrix))
+        prefetch_item(edge_x, (upcoming(edge_ids, position), 0))
         for column in range(len(matrix)):
             total += load(tile, matrix, column) * edge_x[edge_ids[position], column]
     return where(total < 0, 0, total)

@@ -62,21 +62,23 @@ def launch(
     words: list[Any] = []
     copies: list[Any] = []
     for argument in split.offsets, *arguments:
-        if isinstance(argument, Tensor):
+        kind = type(argument)
+        if kind in _SCALARS:
+            kinds.append(kind)
+            if argument is not None:
+                words.append(argument)
+        elif isinstance(argument, Tensor):
             strides, start = argument.stride(), argument.data_ptr()
             if strides[-1] != 1 or not start:  # a gradient that is all zeros may have no memory
                 copies.append(argument := empty(argument, *argument.shape).copy_(argument.detach()))
                 strides, start = argument.stride(), argument.data_ptr()
             kinds.append((argument.dtype, strides[1:]))
-            words += start, argument.shape[0], *strides
-        elif isinstance(argument, np.ndarray):
+            words += start, argument.shape[0]
+            words += strides
+        else:
             copies.append(argument := np.ascontiguousarray(argument))
             kinds.append((argument.dtype, ()))
             words += argument.ctypes.data, len(argument), 1
-        else:
-            kinds.append(type(argument))
-            if argument is not None:
-                words.append(argument)
     parts, rows, _ = split
     for callback, pack in _plan(kernel, shape, whole_heads, tile_bytes, *kinds):
         parallel_for(0, parts, 1, callback, pack(parts, rows, strip, *words))

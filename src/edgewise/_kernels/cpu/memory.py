@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from edgewise._kernels.cpu.arguments import fields_of
+from edgewise._kernels.cpu.arguments import address, fields_of
 from edgewise._kernels.cpu.outputs import CACHE_LINE
 from edgewise._kernels.cpu.simd import Block, call_llvm, mangled, shuffle, splat
 
@@ -134,7 +134,9 @@ def prefetch(typing: Any, tile: Any, array: Any, row: Any) -> Any:
         starts = [row.start] if row.is_whole else [row.head(head) for head in range(heads)]
         for start in starts:
             for distance in range(0, size * heads // len(starts), CACHE_LINE):
-                _prefetch_line(builder, start, cgutils.intp_t(distance // row.item_size))
+                _prefetch_line(
+                    builder, builder.gep(start, [cgutils.intp_t(distance // row.item_size)])
+                )
 
     return types.void(tile, array, row), emit
 
@@ -142,13 +144,12 @@ def prefetch(typing: Any, tile: Any, array: Any, row: Any) -> Any:
 @intrinsic
 def prefetch_item(typing: Any, array: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start = fields_of(context, builder, array, values[0]).data
-        _prefetch_line(builder, start, context.cast(builder, values[1], place, types.intp))
+        _prefetch_line(builder, address(context, builder, signature.args, values))
 
     return types.void(array, place), emit
 
 
-def _prefetch_line(builder: Any, start: Any, place: Any) -> None:
-    address = builder.bitcast(builder.gep(start, [place]), cgutils.voidptr_t)
+def _prefetch_line(builder: Any, pointer: Any) -> None:
+    place = builder.bitcast(pointer, cgutils.voidptr_t)
     to_read_soon_as_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
-    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *to_read_soon_as_data)
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), place, *to_read_soon_as_data)

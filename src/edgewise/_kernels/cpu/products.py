@@ -14,7 +14,7 @@ from torch import Tensor
 from edgewise._kernels.cpu.arguments import moved
 from edgewise._kernels.cpu.compiler import inlined
 from edgewise._kernels.cpu.launch import HAS_AVX512, launch, split_evenly
-from edgewise._kernels.cpu.memory import load, store, zeros
+from edgewise._kernels.cpu.memory import load, prefetch, prefetch_item, store, zeros
 from edgewise._kernels.cpu.outputs import contiguous, empty, summed
 from edgewise._kernels.cpu.simd import where
 
@@ -41,6 +41,8 @@ def _six_rows(tile, left, is_transposed, row, stop, depth, depths, right, right_
     top = stop - 1
     for k in range(depths):
         vector = load(tile, right, right_row + k)
+        if is_transposed:  # the processor cannot foresee a walk down columns
+            prefetch_item(left, (depth + k + _STRIP, row))
         a += vector * _entry(left, is_transposed, row, depth + k)
         b += vector * _entry(left, is_transposed, min(row + 1, top), depth + k)
         c += vector * _entry(left, is_transposed, min(row + 2, top), depth + k)
@@ -72,6 +74,7 @@ def _product_backward(part, first, last, tile, x, weight, grad, rectifies, wants
     height, packed, shift = len(weight), moved(tile, 0, 0), part * _STRIP - first
     if wants_weight or rectifies:
         for row in range(first, last):
+            prefetch(tile, x, row + _STRIP)
             value = load(tile, x, row)
             store(packed, room, row + shift, where(value < 0, 0, value) if rectifies else value)
     for row in range(0, height * wants_weight, _ROWS):

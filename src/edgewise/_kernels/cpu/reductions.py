@@ -1,4 +1,4 @@
-"""Sums, dot products and softmax over each node's edges.
+"""Sums, gathers, dot products and softmax over each node's edges.
 
 An argument that is None is compiled away, with the branches that test for it.
 """
@@ -6,7 +6,7 @@ An argument that is None is compiled away, with the branches that test for it.
 import torch
 from torch import Tensor
 
-from edgewise._kernels.cpu.launch import TILE_BYTES
+from edgewise._kernels.cpu.launch import TILE_BYTES, launch, split_evenly
 from edgewise._kernels.cpu.memory import load, prefetch, store, zeros
 from edgewise._kernels.cpu.outputs import empty
 from edgewise._kernels.cpu.rows import csr_of, over_rows, upcoming
@@ -54,6 +54,19 @@ def weighted_sum(edges: Edges, x: Tensor, *terms: Tensor | None) -> Tensor:
 
 def sum_into(out: Tensor, csr: Csr, x: Tensor, weight: Tensor) -> None:
     over_rows(_weighted_sum, csr, x.shape[1:], x, weight, *[None] * 4, out, tile_bytes=_room_for(x))
+
+
+def _gather(part, first, last, tile, index, x, out):
+    for edge in range(first, last):
+        prefetch(tile, x, upcoming(index, edge))
+        store(tile, out, edge, load(tile, x, index[edge]))
+
+
+def gather(edges: Edges, x: Tensor) -> Tensor:
+    index, row = edges.target.index, x.shape[1:]
+    out = empty(x, index.shape[0], *row)
+    launch(_gather, split_evenly(index.shape[0], row.numel()), row, index, x, out)
+    return out
 
 
 def _edge_dot(part, first, last, tile, offsets, columns, edge_ids, at_source, at_target, out):
