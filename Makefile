@@ -2,16 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench peers gpu-check lock
+.PHONY: demo test install-check docs lint bench peers gpu-check lock
 
 demo: $(READY)
-	$(BIN)/python examples/make_tables.py demo
+	$(BIN)/edgewise example demo
 	$(BIN)/edgewise train --nodes demo/users.csv --edges demo/follows.csv --target plan \
 		--out demo/run --overwrite
 
 # Passive, or the workers' idle threads would spin on each other's cores.
 test: lint
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 8
+
+install-check: $(READY)
+	tests/install.sh
+
+docs: $(READY)
+	$(BIN)/mkdocs build
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -43,7 +49,7 @@ gpu-check:
 	PYTHONPATH=src $(PYTHON) -m benchmarks --device cuda $(ARGS)
 
 lock:
-	echo torch==2.13.0 | uv pip compile pyproject.toml --extra dev --constraint /dev/stdin \
+	echo torch==2.13.0 | $(BIN)/uv pip compile pyproject.toml --extra dev --constraint /dev/stdin \
 		--universal --python-version 3.11 --no-header --no-annotate --quiet -o requirements.lock
 
 # The lock is a list of constraints, so a CPU build of torch does not bring CUDA's libraries.

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from edgewise.cli import main
+from edgewise.cli.example import example
 from edgewise.data import load_dataset
 from tests.helpers import run_python
 from tests.tables import write
@@ -154,3 +155,12 @@ def test_errors_are_one_line_and_leave_nothing(train, tmp_path, options, dataset
 def test_help_does_not_wait_for_torch():
     result = run_python("-X", "importtime", "-m", "edgewise", "train", "--help")
     assert "--dataset" in result.stdout and "torch" not in result.stderr
+
+
+def test_the_example_never_replaces_a_file_of_the_users(tmp_path):
+    example(tmp_path)
+    example(tmp_path)
+    (tmp_path / "follows.csv").write_text("mine")
+    with pytest.raises(ValueError, match=r"follows\.csv' exists"):
+        example(tmp_path)
+    assert (tmp_path / "follows.csv").read_text() == "mine"

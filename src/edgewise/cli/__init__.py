@@ -7,13 +7,14 @@ import sys
 import typer
 
 from edgewise._terminal import report_error
+from edgewise.cli.example import example
 from edgewise.cli.info import info
 from edgewise.cli.predict import predict
 from edgewise.cli.prepare import prepare
 from edgewise.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in train, predict, info, prepare:
+for command in train, predict, info, prepare, example:
     app.command()(command)
 
 

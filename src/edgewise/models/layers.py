@@ -21,6 +21,8 @@ class Kind(NamedTuple):
     build: Callable[..., nn.Module]
     takes: tuple[str, ...] = ()
     is_weighted: bool = False  # whether it is called as `layer(graph, x, weight)`
+    sums: bool = False  # so that a sample of the neighbours would fall short of the whole
+    is_local: bool = True  # whether it reads only neighbours, and so can run on a block
 
 
 def choose(what: str, name: Any, choices: Mapping[Any, T]) -> T:
@@ -116,21 +118,21 @@ _HEADS, _MLP = ("heads", "average_heads"), ("hidden_dim", "edge_dim")
 
 LAYERS = {
     "gcn": Kind(layers.GCN, is_weighted=True),
-    "sgc": Kind(layers.SGC, is_weighted=True),
-    "multihop": Kind(layers.MultiHop, is_weighted=True),
-    "chebyshev": Kind(layers.Chebyshev, is_weighted=True),
-    "monet": Kind(layers.MoNet),
+    "sgc": Kind(layers.SGC, is_weighted=True, is_local=False),
+    "multihop": Kind(layers.MultiHop, is_weighted=True, is_local=False),
+    "chebyshev": Kind(layers.Chebyshev, is_weighted=True, is_local=False),
+    "monet": Kind(layers.MoNet, sums=True),
     "sage": Kind(layers.SAGE),
     "sage-pool": Kind(partial(layers.SAGE, aggregator="pool")),
-    "gin": Kind(_gin, _MLP),
+    "gin": Kind(_gin, _MLP, sums=True),
     "gat": Kind(layers.GAT, (*_HEADS, "edge_dim")),
     "gatv2": Kind(layers.GATv2, (*_HEADS, "edge_dim")),
     "dot-product": Kind(partial(layers.DotProductAttention, self_loops=True), _HEADS),
-    "mpnn": Kind(_ProjectedMPNN, _MLP),
+    "mpnn": Kind(_ProjectedMPNN, _MLP, sums=True),
     "convolutional": Kind(_convolutional, is_weighted=True),
     "attentional": Kind(_attentional, _MLP),
     "message-passing": Kind(partial(_message_passing, layers.MessagePassing, reduce="mean"), _MLP),
-    "interaction": Kind(partial(_message_passing, layers.InteractionNetwork), _MLP),
-    "graph-network": Kind(_graph_network, (*_MLP, "place")),
+    "interaction": Kind(partial(_message_passing, layers.InteractionNetwork), _MLP, sums=True),
+    "graph-network": Kind(_graph_network, (*_MLP, "place"), is_local=False),
     "deepsets": Kind(_NodeWise),
 }

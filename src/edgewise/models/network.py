@@ -47,49 +47,27 @@ class _Mixing(nn.Module):
         )
 
 
-class _Convolution(nn.Module):
-    """GCN with a linear skip."""
+class _Skipped(nn.Module):
+    """A linear map of each node's own row, plus "gcn", "gat" or "none"."""
 
-    def __init__(self, width: int, edge_dim: int) -> None:
-        super().__init__()
-        self.own, self.layer = Linear(width, width), GCN(width, width, bias=False)
-
-    def forward(
-        self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
-    ) -> Tensor:
-        return self.own(ops.targets_of(graph, x), plus=self.layer(graph, x, weight))
-
-
-class _Attention(nn.Module):
-    """GAT with a linear skip."""
-
-    def __init__(self, width: int, edge_dim: int) -> None:
-        super().__init__()
-        self.own, self.layer = Linear(width, width), GAT(width, width, _HEADS, edge_dim=edge_dim)
-
-    def forward(
-        self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
-    ) -> Tensor:
-        return self.own(ops.targets_of(graph, x), plus=self.layer(graph, x, edge_x))
-
-
-class _Alone(nn.Module):
-    def __init__(self, width: int, edge_dim: int) -> None:
+    def __init__(self, width: int, edge_dim: int, kind: str) -> None:
         super().__init__()
         self.own = Linear(width, width)
+        self.layer: nn.Module | None = GCN(width, width, bias=False) if kind == "gcn" else None
+        if kind == "gat":
+            self.layer = GAT(width, width, _HEADS, edge_dim=edge_dim)
 
     def forward(
         self, graph: Graph, x: Tensor, edge_x: Tensor | None, weight: Tensor | None
     ) -> Tensor:
-        return self.own(ops.targets_of(graph, x))
+        per_edge = weight if isinstance(self.layer, GCN) else edge_x
+        heard = None if self.layer is None else self.layer(graph, x, per_edge)
+        return self.own(ops.targets_of(graph, x), plus=heard)
 
 
 _LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
-    "mean": partial(_Mixing, reduce="mean"),
-    "sum": partial(_Mixing, reduce="sum"),
-    "gcn": _Convolution,
-    "gat": _Attention,
-    "none": _Alone,
+    **{reduce: partial(_Mixing, reduce=reduce) for reduce in ("mean", "sum")},
+    **{kind: partial(_Skipped, kind=kind) for kind in ("gcn", "gat", "none")},
 }
 
 

@@ -20,7 +20,6 @@ NO_EDGES = "no edges"
 _CLUSTER_SHARE, _MOST_CLUSTERS = 0.1, 256
 _MOST_LABEL_VALUES, _WIDE, _GRAPH_STEPS = 1 << 30, 100, 800
 _FANOUTS, _SAMPLED_BATCH = {1: [25], 2: [15, 10], 3: [10, 5, 5]}, 512
-_SUMMING = "gin", "mpnn", "monet", "interaction"  # a sample's sum would fall short of the whole
 _SLOWEST, _MOST_STEPS = 1e-3, 800
 _STEP_FACTOR = 2  # sampled steps for each step on the whole graph
 Efforts = dict[str, list[Recipe]]  # each adds to those before it
@@ -203,7 +202,8 @@ def scaled(task: "Task", recipe: Recipe, scale: Scale) -> Recipe:
     depth = recipe.model.get("depth", 2)
     if scale.fanouts and recipe.family == "stack":
         depth = len(scale.fanouts)
-    usual = [-1] if recipe.model["layer"] in _SUMMING else _FANOUTS.get(depth, [10, 5, 2])
+    sums = recipe.family == "stack" and LAYERS[recipe.model["layer"]].sums
+    usual = [-1] if sums else _FANOUTS.get(depth, [10, 5, 2])
     wanted = [0] if recipe.name == NO_EDGES else scale.fanouts or usual
     size = scale.batch_size or _SAMPLED_BATCH
     rows = task.epoch_size if isinstance(task, Pairs) else len(task.prepared.split["train"])

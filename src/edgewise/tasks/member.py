@@ -16,7 +16,6 @@ from edgewise.tasks.recipes import Recipe
 
 # A module, or what makes one from `in_dim` and `out_dim`.
 OwnModel = nn.Module | Callable[[int, int], nn.Module]
-_FAR_REACHING = "sgc", "multihop", "chebyshev", "graph-network"
 
 
 def build(recipe: Recipe, per: str, own: OwnModel | None) -> nn.Module:
@@ -47,9 +46,8 @@ def obstacle_to_sampling(family: str, layer: str | None) -> str | None:
         return (
             "a module of your own is given the whole graph (ew.NeighborLoader serves your own loop)"
         )
-    return (
-        f"a layer of {layer} reaches beyond a node's neighbours" if layer in _FAR_REACHING else None
-    )
+    is_local = layer not in LAYERS or LAYERS[layer].is_local
+    return None if is_local else f"a layer of {layer} reaches beyond a node's neighbours"
 
 
 def arguments(recipe: Recipe, model: nn.Module, feed: Feed) -> dict[str, Any]:
