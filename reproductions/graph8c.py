@@ -1,4 +1,4 @@
-"""Of all connected graphs of 8 nodes, how many pairs does each untrained layer fail to tell apart?"""
+"""Of all connected graphs of 8 nodes, the pairs that each untrained layer cannot tell apart."""
 
 import networkx
 import torch

@@ -1,4 +1,7 @@
-"""Three small worlds to learn. A state is [scenes, objects, 6]: position, velocity, 1 / mass, radius."""
+"""Three small worlds to learn.
+
+States are [scenes, objects, 6]: position, velocity, 1 / mass and radius.
+"""
 
 import torch
 

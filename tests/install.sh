@@ -26,7 +26,7 @@ for source in "file://$(echo "$work"/dist/*.whl)" "git+file://$checkout"; do
         if [ "$extra" ]; then
             $edgewise "${molecules[@]}" > /dev/null
         else
-            ($edgewise "${molecules[@]}" 2>&1 || true) | grep -i "needs\? RDKit"
+            ($edgewise "${molecules[@]}" 2>&1 || true) | grep "need RDKit"
         fi
         cd ..
     done

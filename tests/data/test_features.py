@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import edgewise as ew
 from edgewise.data.features import Encoding, fit_encoding
 from edgewise.data.inputs import Inputs
-from edgewise.data.preparation import ColumnPlan, prepare
+from edgewise.data.preparation import ColumnPlan, prepare_labels
 from edgewise.data.split_plan import SplitPlan
 from tests.helpers import assert_close
 from tests.tables import fit, write
@@ -32,7 +32,7 @@ def encoded(cells, later=None):
 
 
 def prepared(task=None, plan=None, **columns):
-    return prepare(nodes_with(**columns), task, ColumnPlan(["y"], **plan or {}), SplitPlan())
+    return prepare_labels(nodes_with(**columns), task, ColumnPlan(["y"], **plan or {}), SplitPlan())
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_an_edge_column_that_copies_an_ends_target_is_left_out():
     y, (source, target) = np.random.default_rng(0).integers(3, size=60), (ROWS, ROWS * 7 % 60)
     edges = {"from": source, "to": target, "from_y": y[source], "to_y": y[target], "w": ROWS / 3}
     data = ew.read(nodes={"id": ROWS, "y": y}, edges=edges)
-    assert [*prepare(data, None, ColumnPlan(["y"]), SplitPlan()).encoding.encoders] == [
+    assert [*prepare_labels(data, None, ColumnPlan(["y"]), SplitPlan()).encoding.encoders] == [
         ("edge", "w")
     ]
 

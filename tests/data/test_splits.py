@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import edgewise as ew
 from edgewise.data.links import split_links
-from edgewise.data.preparation import ColumnPlan, prepare
+from edgewise.data.preparation import ColumnPlan, prepare_labels
 from edgewise.data.split_plan import SplitPlan
 
 ROWS = np.arange(100)
@@ -14,7 +14,7 @@ ROWS = np.arange(100)
 def split_of(columns, **plan):
     nodes = {"id": np.arange(len(columns["y"])), **columns}
     data = ew.read(nodes=nodes, edges={"from": [0], "to": [0]})
-    return prepare(data, None, ColumnPlan(["y"]), SplitPlan(**plan))
+    return prepare_labels(data, None, ColumnPlan(["y"]), SplitPlan(**plan))
 
 
 @given(sizes=st.lists(st.integers(1, 40), min_size=3, max_size=5), seed=st.integers(-5, 2**70))

@@ -86,3 +86,15 @@ def test_offsets_past_two_to_the_31_elements():
 def test_a_graph_and_features_on_different_devices_are_refused():
     with pytest.raises(ValueError, match=r"x is on device cuda:0 but the graph is on cpu"):
         ew.aggregate(random_graph(3, 3), torch.ones(3, device="cuda"))
+
+
+@pytest.mark.parametrize("sample", [False, True])
+def test_a_model_trained_on_a_gpu_predicts_alike_on_the_cpu(tmp_path, sample):
+    tables = pytest.importorskip("tests.tables")
+    pytest.importorskip("duckdb")
+    data = ew.read(**dict(zip(["nodes", "edges"], tables.communities(), strict=True)))
+    trained = tables.fit(data, "team", epochs=10, sample=sample, out=tmp_path)
+    assert trained.metrics["device"] == "cuda"
+    with ew.backend("numba"):
+        found = ew.load(tmp_path, device="cpu").predict(data)
+    assert_close(torch.from_numpy(found["probability_red"]), trained.predict()["probability_red"])

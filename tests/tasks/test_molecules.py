@@ -4,7 +4,7 @@ from rdkit import Chem
 
 import edgewise as ew
 from edgewise.data.chemistry import scaffold
-from edgewise.data.preparation import ColumnPlan, prepare
+from edgewise.data.preparation import ColumnPlan, prepare_labels
 from edgewise.data.split_plan import SplitPlan
 from tests.tables import fit, write
 
@@ -27,7 +27,7 @@ def test_only_the_structure_is_used_unless_columns_are_named(predictor):
     ]
     assert predictor.metrics["test"]["rmse"] < 0.7 * OXYGENS.std()
     data = ew.read(molecules={"smiles": SMILES, "y": OXYGENS, "heat": np.arange(48) % 5 / 2})
-    encoding = prepare(data, None, ColumnPlan(["y"], ["heat"]), SplitPlan()).encoding
+    encoding = prepare_labels(data, None, ColumnPlan(["y"], ["heat"]), SplitPlan()).encoding
     assert {("graph", "heat"), ("graph", "(descriptors)")} <= set(encoding.encoders)
 
 
@@ -71,7 +71,7 @@ def test_an_sdf_with_hydrogens_equals_its_smiles(predictor, tmp_path):
 def test_like_molecules_stay_in_one_part(how, group, folds):
     twice = np.array(SMILES + [Chem.CanonSmiles(smiles) for smiles in SMILES])
     data = ew.read(molecules={"smiles": twice, "y": np.arange(96) / 2})
-    split = prepare(data, None, ColumnPlan(["y"]), SplitPlan(how, folds=folds)).split
+    split = prepare_labels(data, None, ColumnPlan(["y"]), SplitPlan(how, folds=folds)).split
     parts = [set(map(group, twice[rows])) for rows in split.values()]
     assert len(parts) == 3 and sum(map(len, parts)) == len(set.union(*parts))
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from edgewise.data.graph_data import Level
-from edgewise.data.preparation import ColumnPlan, prepare
+from edgewise.data.preparation import ColumnPlan, prepare_labels
 from edgewise.data.readers.reading import read
 from edgewise.data.split_plan import SplitPlan
 from edgewise.graph import Graph
@@ -30,7 +30,7 @@ class Dataset:
 
 def load_dataset(name_or_path: str | Path, seed: int = 0) -> Dataset:
     """What `ew.read` takes as a data set, if it has labels. `seed` picks the split."""
-    prepared = prepare(read(name_or_path), None, ColumnPlan(), SplitPlan(seed=seed))
+    prepared = prepare_labels(read(name_or_path), None, ColumnPlan(), SplitPlan(seed=seed))
     inputs, truth = prepared.inputs, prepared.truth
     classes = (len(prepared.targets) == 1 and prepared.targets[0].classes) or []
     labels = (

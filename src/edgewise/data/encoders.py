@@ -15,6 +15,7 @@ MOST_CATEGORIES, MOST_WORDS = 1000, 30_000
 IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{IDEOGRAPH}]|[^\W{IDEOGRAPH}]+")
 _DAY = 86_400
+_TEXT_LENGTH = 4.0  # a text weighs as much as 16 standardised numbers
 _LARGEST = 1e4  # in deviations, so that no outlier overflows a model
 
 
@@ -184,9 +185,6 @@ class Text(Encoder):
 
     def describe(self) -> str:
         return f"text ({len(self.words):,} words)"
-
-
-_TEXT_LENGTH = 4.0  # a text weighs as much as 16 standardised numbers
 
 
 @dataclass

@@ -12,7 +12,7 @@ from edgewise.data.table import Column, Table
 from edgewise.graph import Graph
 from edgewise.graph.adjacency import Adjacency
 
-MOST_NODES, _MOST_BUCKETS = 200_000_000, 256
+_MOST_CLAIMED_NODES, _MOST_BUCKETS = 200_000_000, 256
 Level = Literal["node", "edge", "graph"]
 Place = tuple[Level, str]  # a column, and the table that it is in
 Split = dict[str, np.ndarray]  # the rows of "train", "validation" and "test"
@@ -197,5 +197,5 @@ def row_codes(keys: np.ndarray, *columns: Column) -> np.ndarray:
 
 def check_node_count(count: int) -> None:
     """For formats in which a few bytes can claim any number."""
-    if not 0 <= count <= MOST_NODES:
-        raise ValueError(f"it has {count:,} nodes, and the limit is {MOST_NODES:,}")
+    if not 0 <= count <= _MOST_CLAIMED_NODES:
+        raise ValueError(f"it has {count:,} nodes, and the limit is {_MOST_CLAIMED_NODES:,}")

@@ -71,7 +71,7 @@ def prepare_links(data: Data, columns: ColumnPlan, plan: SplitPlan) -> Prepared:
     )
 
 
-def prepare(data: Data, task: str | None, columns: ColumnPlan, plan: SplitPlan) -> Prepared:
+def prepare_labels(data: Data, task: str | None, columns: ColumnPlan, plan: SplitPlan) -> Prepared:
     per, names = _target_columns(data, columns.targets or data.targets)
     table = data.tables[per]
     targets, values = zip(

@@ -10,25 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from edgewise.tasks import workers
 from edgewise.tasks.storage import FORMAT_VERSION, write_whole
-from edgewise.tasks.training import Trial, under
+from edgewise.tasks.tensors import packed, under
+from edgewise.tasks.training import Trial
 
 SECONDS = 5.0  # between checkpoints, or longer where writing one is slow
 _WRITING_SHARE = 0.05
-
-
-def packed(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
-    """Copies, because safetensors refuses tied weights."""
-    plain = torch.contiguous_format
-    return save(
-        {n: t.detach().cpu().clone(memory_format=plain) for n, t in tensors.items()}, metadata
-    )
 
 
 def _fingerprint(trials: Sequence[Trial], seed: int) -> str:

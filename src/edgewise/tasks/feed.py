@@ -19,17 +19,17 @@ _SIGNATURE_WIDTH, _SIGNATURE_HOPS = 128, (1, 2, 4)
 LABEL_HOPS = 1, 2, 4, 8
 
 
-class Edges(NamedTuple):
+class FedGraph(NamedTuple):
     graph: Graph
     edge_x: Tensor | None
     weight: Tensor | None
 
-    def to(self, device: torch.device) -> "Edges":
-        return Edges._make(None if part is None else part.to(device) for part in self)
+    def to(self, device: torch.device) -> "FedGraph":
+        return FedGraph._make(None if part is None else part.to(device) for part in self)
 
 
 # From a row for each node of a graph or block, to one for each node that receives.
-Step = Callable[[Edges, Tensor], Tensor]
+Step = Callable[[FedGraph, Tensor], Tensor]
 
 
 class Feed:
@@ -70,11 +70,11 @@ class Feed:
         edge_x = self.inputs.edge_x
         return (0 if edge_x is None else edge_x.shape[1]) + (both_ways and self.data.directed)
 
-    def edges(self, both_ways: bool) -> Edges:
+    def edges(self, both_ways: bool) -> FedGraph:
         """`both_ways`, a directed edge is heard at its source too."""
         is_doubled = both_ways and self.data.directed
 
-        def make() -> Edges:
+        def make() -> FedGraph:
             graph, ids = self.data.graph, torch.from_numpy(self.data.edge_rows).long()
             if is_doubled:
                 source, target, ids = graph.source, graph.target, torch.arange(2 * len(ids))
@@ -89,7 +89,7 @@ class Feed:
 
         return self.once(("edges", is_doubled), make)
 
-    def with_columns(self, graph: Graph, ids: Any, is_doubled: bool) -> Edges:
+    def with_columns(self, graph: Graph, ids: Any, is_doubled: bool) -> FedGraph:
         """For edges with the ids of `Data.adjacency`. Doubled ones get their sense as a feature."""
         rows = ids % max(1, len(self.data.pairs)) if is_doubled else ids
         edge_x, weight = (
@@ -98,7 +98,7 @@ class Feed:
         if is_doubled:
             sense = torch.where(ids == rows, 1.0, -1.0)[:, None]
             edge_x = sense if edge_x is None else torch.cat([edge_x, sense], dim=1)
-        return Edges(graph, edge_x, weight)
+        return FedGraph(graph, edge_x, weight)
 
     def loader(self, graph: Graph) -> GraphLoader:
         return self.once(id(graph), lambda: GraphLoader(graph))

@@ -14,7 +14,7 @@ import torch
 
 from edgewise import _terminal
 from edgewise.data import Data
-from edgewise.data.preparation import ColumnPlan, prepare, prepare_links
+from edgewise.data.preparation import ColumnPlan, prepare_labels, prepare_links
 from edgewise.data.split_plan import SplitPlan
 from edgewise.tasks import candidates, member, workers
 from edgewise.tasks.checkpoint import Checkpoint
@@ -122,6 +122,8 @@ def fit(
     )
     plan = SplitPlan(split, time, shares, folds, seed=seed)
     with workers.joined(), ExitStack() as stack:
+        if job.device.type == "cuda":  # NCCL works on the current one
+            stack.enter_context(torch.cuda.device(job.device))
         resume = workers.is_restart() or resume
         run = None if out is None else workers.by_first(lambda: RunFolder(out, overwrite, resume))
         if run is not None and workers.rank() == 0:
@@ -203,7 +205,7 @@ class _Job:
             prepared = prepare_links(self.data, self.columns, plan)
             share = len(prepared.split["train"]) / sum(map(len, prepared.split.values()))
         else:
-            prepared, share = prepare(self.data, self.kind, self.columns, plan), 1.0
+            prepared, share = prepare_labels(self.data, self.kind, self.columns, plan), 1.0
         layer = self.model if isinstance(self.model, str) else None
         obstacle = member.obstacle_to_sampling(
             "own" if self.model and not layer else "stack", layer

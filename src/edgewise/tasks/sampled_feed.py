@@ -15,7 +15,7 @@ from edgewise.data.neighbor_loader import one_ahead
 from edgewise.graph.sampler import NeighborSampler
 from edgewise.graph.transfer import send
 from edgewise.tasks import workers
-from edgewise.tasks.feed import Edges, Feed, Step, in_stretches
+from edgewise.tasks.feed import FedGraph, Feed, Step, in_stretches
 from edgewise.tasks.workers import Rows
 
 _EDGES_AT_ONCE, _SPARSE_SHARE = 1 << 17, 0.05
@@ -66,19 +66,19 @@ class SampledFeed(Feed):
 
     def batches(
         self, both_ways: bool, fanouts: Iterable[int], requests: Iterable[Request]
-    ) -> Iterator[tuple[list[Edges], list[Tensor]]]:
+    ) -> Iterator[tuple[list[FedGraph], list[Tensor]]]:
         """Each layer's edges and each table's rows, made while the last batch is in use."""
         sampler, is_doubled = self.sampler(both_ways, fanouts), both_ways and self.data.directed
         self.edge_dim(both_ways)  # so that the edges' features are made in this thread
 
-        def prepare(request: Request) -> tuple[list[Edges], list[Callable[[], Tensor]]]:
+        def prepare(request: Request) -> tuple[list[FedGraph], list[Callable[[], Tensor]]]:
             nodes, blocks = sampler.sample(request.nodes, draw=request.draw)
             layers = [self.with_columns(block, block.parent_edges, is_doubled) for block in blocks]
             return layers, [table.start_fetching(nodes) for table in request.tables]
 
         for layers, fetches in one_ahead(prepare, requests):
             yield (
-                [Edges._make(send(part, self.device) for part in edges) for edges in layers],
+                [FedGraph._make(send(part, self.device) for part in edges) for edges in layers],
                 [send(fetch(), self.device) for fetch in fetches],
             )
 

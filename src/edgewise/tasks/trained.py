@@ -14,13 +14,12 @@ from edgewise.data.features import Encoding
 from edgewise.data.graph_data import Level
 from edgewise.data.targets import Target
 from edgewise.tasks import member
-from edgewise.tasks.checkpoint import packed
 from edgewise.tasks.known_labels import KnownLabels
 from edgewise.tasks.problems.pair_model import PairModel
 from edgewise.tasks.recipes import Recipe
 from edgewise.tasks.run_folder import CHECKPOINT
 from edgewise.tasks.storage import FORMAT_VERSION
-from edgewise.tasks.training import under
+from edgewise.tasks.tensors import packed, under
 
 _PLAIN = "task", "per", "directed", "is_chemical", "roles", "missing", "chosen", "without_labels"
 

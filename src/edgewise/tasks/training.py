@@ -14,6 +14,7 @@ from edgewise.tasks.member import OwnModel, copied_state
 from edgewise.tasks.problems.labelled import Labelled
 from edgewise.tasks.problems.pairs import Pairs
 from edgewise.tasks.recipes import Recipe
+from edgewise.tasks.tensors import under
 
 Task = Labelled | Pairs
 _WARM_UP = 0.05  # of the epochs
@@ -68,13 +69,16 @@ class Trial:
                 for _ in range(min(recipe.check_every, until - self.epoch)):
                     training_loss = self._train_epoch()
                 answers, loss = self.evaluate("validation")
-            self.history.append(Check(self.epoch, training_loss, loss, self.task.error(answers)))
+            self.history.append(
+                Check(self.epoch, float(training_loss), loss, self.task.error(answers))
+            )
             if (best := self.best()) is self.history[-1]:
                 self._best_state = copied_state(self.model)
             after_check(self)
 
     @torch.enable_grad()
-    def _train_epoch(self) -> float:
+    def _train_epoch(self) -> Any:
+        """Its mean loss, as a tensor, since a number would make a GPU wait."""
         self.epoch += 1
         rate = self.recipe.learning_rate
         if self.recipe.anneals:
@@ -87,7 +91,7 @@ class Trial:
             loss.backward()
             self._optimizer.step(rate)
             losses.append(loss.detach())
-        return float(sum(losses) / len(losses)) if losses else math.nan
+        return sum(losses) / len(losses) if losses else math.nan
 
     @torch.no_grad()
     def evaluate(self, part: str) -> tuple[Tensor, float]:
@@ -124,11 +128,6 @@ class Trial:
         self._best_state = under("best", snapshot)
         for number in {int(name.split("/")[0]) for name in under("moments", snapshot)}:
             self._optimizer.restore(number, under(f"moments/{number}", snapshot))
-
-
-def under(prefix: object, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    start = f"{prefix}/"
-    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
 
 
 def _optimizer(model: Any, recipe: Recipe) -> Adam:

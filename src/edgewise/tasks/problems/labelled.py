@@ -17,7 +17,7 @@ from edgewise.tasks.metrics import Scores, target_scores
 from edgewise.tasks.objective import Objective
 from edgewise.tasks.recipes import Recipe
 from edgewise.tasks.runners import runner_for
-from edgewise.tasks.runners.base import Batch
+from edgewise.tasks.runners.base import Work
 
 
 def label_inputs(objective: Objective, truth: Tensor, rows: Any, feed: Feed) -> Tensor:
@@ -77,7 +77,7 @@ class _Problem:
             partial(self._loss, batch) for batch in self.runner.batches(self.task.rows["train"])
         )
 
-    def _loss(self, batch: Batch) -> Tensor:
+    def _loss(self, batch: Work) -> Tensor:
         (outputs, side_loss), truth = batch.run(), self.task.truth(batch.own)
         loss = self.task.objective.loss(outputs, truth)
         if len(batch.own) == len(batch.rows):

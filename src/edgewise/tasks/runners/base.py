@@ -14,7 +14,7 @@ from edgewise.tasks.recipes import Recipe
 SHOWN_SHARE = 0.7  # of the training labels, while the others are being trained on
 
 
-class Batch(NamedTuple):
+class Work(NamedTuple):
     rows: Tensor  # of all workers
     own: Tensor
     run: Callable[[], tuple[Tensor, Any]]  # gives the outputs for `own`, and a side loss
@@ -28,7 +28,7 @@ class Runner:
     ) -> None:
         self.per, self.recipe, self.model, self.feed, self.labels = per, recipe, model, feed, labels
 
-    def batches(self, rows: Tensor) -> Iterator[Batch]:
+    def batches(self, rows: Tensor) -> Iterator[Work]:
         """An epoch of training. All workers draw the same batches, before any model is run."""
         raise NotImplementedError
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from edgewise.models import GraphModel
 from edgewise.tasks import member, workers
-from edgewise.tasks.runners.base import Batch, Runner, even_batches
+from edgewise.tasks.runners.base import Runner, Work, even_batches
 
 _NODES_AT_ONCE = 20_000
 
@@ -42,9 +42,9 @@ class OnGraphs(Runner):
         counts = batch.unique_consecutive(return_counts=True)[1].tolist()
         return torch.cat([self._run(part)[0] for part in rows.split(counts)])
 
-    def batches(self, rows: Tensor) -> Iterator[Batch]:
+    def batches(self, rows: Tensor) -> Iterator[Work]:
         # Batches are planned on the host, which then never waits for a GPU.
         for batch in even_batches(rows.cpu(), self.recipe.batch_size):
             parts = workers.shares(batch)
             if all(self._sizes[part].sum() > 1 for part in parts):  # or batch norm would fail
-                yield Batch(batch, parts[workers.rank()], partial(self._run, parts[workers.rank()]))
+                yield Work(batch, parts[workers.rank()], partial(self._run, parts[workers.rank()]))

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from edgewise.models.network import Network
 from edgewise.tasks import member, workers
-from edgewise.tasks.feed import Edges, in_stretches
-from edgewise.tasks.runners.base import Batch, Runner, even_batches
+from edgewise.tasks.feed import FedGraph, in_stretches
+from edgewise.tasks.runners.base import Runner, Work, even_batches
 from edgewise.tasks.sampled_feed import Request, SampledFeed
 from edgewise.tasks.workers import Rows
 
@@ -40,12 +40,12 @@ class OnSamples(Runner):
             extra = feed.once(key, lambda: feed.with_labels(plain, shown(), share))
         return [*[feed.rows][: self._is_network], Rows(extra, feed.count)]
 
-    def _step(self, number: int, edges: Edges, h: Tensor) -> Tensor:
+    def _step(self, number: int, edges: FedGraph, h: Tensor) -> Tensor:
         taken = member.takes(self.recipe, self.model)
         given = {name: t if name in taken else None for name, t in edges._asdict().items()}
         return self.model.step(number, edges.graph, h, given["edge_x"], given["weight"])
 
-    def _forward(self, layers: list[Edges], inputs: list[Tensor]) -> Tensor:
+    def _forward(self, layers: list[FedGraph], inputs: list[Tensor]) -> Tensor:
         h = self.model.start(*inputs) if self._is_network else inputs[0]
         for number, edges in enumerate(layers):
             h = self._step(number, edges, h)
@@ -60,7 +60,7 @@ class OnSamples(Runner):
             for batch in self.feed.batches(self._is_network, fanouts, filled)
         )
 
-    def batches(self, rows: Tensor) -> Iterator[Batch]:
+    def batches(self, rows: Tensor) -> Iterator[Work]:
         """To spread labels takes passes over all edges, so a few fixed folds are hidden."""
         folds: list[tuple[Tensor, list[Rows]]] = [(rows, [])]
         if self.labels is not None:
@@ -79,7 +79,7 @@ class OnSamples(Runner):
             for (batch, tables), draw in zip(planned, draws, strict=True)
         ]
         for (batch, _), request, run in zip(planned, requests, self.runs(requests), strict=True):
-            yield Batch(batch, request.nodes, lambda run=run: (run(), 0))  # type: ignore[misc]
+            yield Work(batch, request.nodes, lambda run=run: (run(), 0))  # type: ignore[misc]
 
     def compute(self, rows: Tensor) -> Tensor:
         """An estimate, from the same draw each time."""
@@ -119,7 +119,7 @@ class OnSamples(Runner):
             return h.whole()
         out = first = by_rows(model.head, h).whole()
 
-        def smooth(edges: Edges, values: Tensor) -> Tensor:
+        def smooth(edges: FedGraph, values: Tensor) -> Tensor:
             graph: Any = edges.graph
             own = first[graph.parent_nodes[: graph.num_targets].cpu()].to(feed.device)
             return model.smooth(graph, values, edges.weight, own)

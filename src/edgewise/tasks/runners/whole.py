@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from edgewise.tasks import member, workers
-from edgewise.tasks.runners.base import SHOWN_SHARE, Batch, Runner, shuffled
+from edgewise.tasks.runners.base import SHOWN_SHARE, Runner, Work, shuffled
 
 
 class OnWhole(Runner):
@@ -30,10 +30,10 @@ class OnWhole(Runner):
     def everything(self) -> Tensor:
         return self._run(self.labels)
 
-    def batches(self, rows: Tensor) -> Iterator[Batch]:
+    def batches(self, rows: Tensor) -> Iterator[Work]:
         run = partial(self._run, None)
         if self.labels is not None:
             rows = shuffled(rows)[: max(1, round((1 - SHOWN_SHARE) * len(rows)))]
             run = partial(self._run, self.labels.index_fill(0, rows, 0), SHOWN_SHARE)
         own = workers.shares(rows)[workers.rank()]
-        yield Batch(rows, own, lambda: (run()[own], 0))
+        yield Work(rows, own, lambda: (run()[own], 0))
