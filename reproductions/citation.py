@@ -19,13 +19,13 @@ def gcn(data, layer="gcn"):
     model = two_layers(layer, data)
     first, second = (list(each.parameters()) for each in model.layers)
     groups = [{"params": first, "weight_decay": 5e-4}, {"params": second}]
-    return model, torch.optim.Adam(groups, 0.01), {"epochs": 200}
+    return model, torch.optim.Adam(groups, 0.01, fused=True), {"epochs": 200}
 
 
 def sgc(data):
     model = ew.models.NodeModel("sgc", data.x.shape[1], 1, len(data.classes), depth=1)
     decay = {"cora": 1.3e-5, "citeseer": 2.35e-5, "pubmed": 7.4e-5}[data.name]
-    optimizer = torch.optim.Adam(model.parameters(), 0.2, weight_decay=decay)
+    optimizer = torch.optim.Adam(model.parameters(), 0.2, weight_decay=decay, fused=True)
     return model, optimizer, {"epochs": 150 if data.name == "citeseer" else 100}
 
 
@@ -33,15 +33,18 @@ def monet(data):
     model = two_layers("monet", data)
     weights = [layer.linear.weight for layer in model.layers]
     gaussians = [p for p in model.parameters() if all(p is not weight for weight in weights)]
-    groups = [{"params": weights, "weight_decay": 1e-2}, {"params": gaussians}]
-    return model, torch.optim.Adam(groups, 0.01), {"epochs": 300}
+    groups = [
+        {"params": weights, "weight_decay": 3e-3},
+        {"params": gaussians, "weight_decay": 5e-4},
+    ]
+    return model, torch.optim.Adam(groups, 0.01, fused=True), {"epochs": 200}
 
 
 def gat(data):
     output_heads, rate, decay = (8, 0.01, 1e-3) if data.name == "pubmed" else (1, 0.005, 5e-4)
     options = {"activation": "elu", "layer_options": {"dropout": 0.6, "value_dropout": 0.6}}
     model = two_layers("gat", data, 64, 0.6, heads=8, output_heads=output_heads, **options)
-    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=decay)
+    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
     return model, optimizer, {"epochs": 1000, "patience": 100}
 
 

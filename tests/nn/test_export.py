@@ -84,3 +84,13 @@ def test_a_saved_export_runs_without_this_package(tmp_path):
 def test_a_graph_whose_tensors_were_changed_is_checked_again():
     with pytest.raises(ValueError, match="out of range for 5 nodes"):
         _pytree.tree_map(lambda tensor: tensor + 5, random_graph(5, 9))
+
+
+def test_a_graph_with_one_end_changed_forgets_its_sorted_edges():
+    graph, x = random_graph(5, 9), torch.randn(5)
+    ew.aggregate(graph, x)
+    (source, *rest), layout = _pytree.tree_flatten(graph)
+    changed = _pytree.tree_unflatten([source.flip(0), *rest], layout)
+    assert_close(
+        ew.aggregate(changed, x), torch.zeros(5).index_add(0, graph.target, x[source.flip(0)])
+    )

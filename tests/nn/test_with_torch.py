@@ -10,6 +10,7 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 import edgewise as ew
+from edgewise.nn.linear import mlp
 from edgewise.ops import rowwise
 from tests.helpers import GRAPHS, assert_close, on_reference, random_graph
 from tests.nn.catalogue import (
@@ -81,7 +82,7 @@ def test_vmap_over_features(module):
 def test_jacobians_by_every_route(module):
     graph = random_graph(4, 7)
     x, function = features(graph), partial(module, graph)
-    expected = torch.func.jacrev(function)(x)
+    expected = torch.func.jacrev(module, argnums=1)(graph, x)
     assert_close(torch.autograd.functional.jacobian(function, x, vectorize=True), expected)
     with torch.no_grad(), forward_ad.dual_level():
         tangent = forward_ad.unpack_dual(function(forward_ad.make_dual(x, x))).tangent
@@ -118,3 +119,10 @@ def test_autocast_comes_close_to_float32(module):
         out = module(graph, x.requires_grad_())
     assert_close(out, module(graph, x), tolerance=0.2)
     assert torch.autograd.grad(out.sum(), x)[0].isfinite().all()
+
+
+def test_a_mean_of_many_messages_does_not_overflow_half_precision():
+    layer = ew.nn.MessagePassing(mlp(8, 8, 4), reduce="mean")
+    graph, x = ew.Graph(range(20_000), [0] * 20_000, 20_000), torch.full((20_000, 4), 10.0)
+    expected = layer(graph, x)
+    assert_close(layer.half()(graph, x.half()), expected)

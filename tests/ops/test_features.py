@@ -3,8 +3,10 @@
 import copy
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
+from torch.testing._internal.two_tensor import TwoTensor
 
 import edgewise as ew
 from edgewise import ops
@@ -154,3 +156,13 @@ def test_a_gradient_without_memory_is_read_as_zeros():
     x = torch.randn(3000, 16, requires_grad=True)
     ew.linear(x, torch.randn(16, 16)).sgn().sum().backward()
     assert not x.grad.any()
+
+
+def test_a_numpy_number_is_a_rate():
+    assert ew.dropout(torch.ones(20_000), np.float64(0.5)).unique().tolist() == [0, 2]
+
+
+def test_a_tensor_without_memory_is_refused():
+    graph, x = ew.Graph([0], [1], 2), torch.ones(2, 3)
+    with pytest.raises(ValueError, match="has no memory"):
+        ew.aggregate(graph, TwoTensor(x, x))

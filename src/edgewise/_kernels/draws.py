@@ -31,7 +31,7 @@ def draw(counter: "Any", first_salt: "Any", second_salt: "Any") -> "Any":
 
 def threshold_and_gain(rate: float) -> tuple[int, float]:
     """A draw below the threshold is dropped, and what is kept is multiplied by the gain."""
-    return round(rate * DRAW_RANGE), 1 / (1 - rate) if rate < 1 else 0.0
+    return round(float(rate) * DRAW_RANGE), 1 / (1 - float(rate)) if rate < 1 else 0.0
 
 
 class Dropping(NamedTuple):

@@ -83,7 +83,9 @@ def attend(
     source, target = edges.source.index, edges.target.index
     ids = torch.arange(edges.num_edges, device=values.device)
     if loops is not None:
-        (nodes,) = loops.nonzero(as_tuple=True)
+        # A loop for all, and then a mask, as picking some would make a GPU wait.
+        nodes = torch.arange(loops.shape[0], dtype=source.dtype, device=source.device)
+        is_present = torch.cat([loops.new_ones(edges.num_edges), loops])[:, None]
         source, target = torch.cat([source, nodes]), torch.cat([target, nodes])
         ids = torch.cat([ids, edges.num_edges + nodes])
     edges = Edges(Side(source, edges.source.size), Side(target, edges.target.size))
@@ -91,7 +93,8 @@ def attend(
     mixed = leaky_relu(
         gather(edges, queries) + _messages(edges, values if keys is None else keys), slope
     )
-    weight = softmax(edges, mixed if vector is None else (mixed * vector).sum(-1))
+    scores = mixed if vector is None else (mixed * vector).sum(-1)
+    weight = softmax(edges, scores if loops is None else scores.where(is_present, -torch.inf))
     if salts is not None:
         threshold, gain = threshold_and_gain(rate)
         weight = weight * (draw(ids.int()[:, None], salts[0], salts[1]) >= threshold) * gain

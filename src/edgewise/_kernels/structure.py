@@ -49,16 +49,12 @@ class Side:
         """
         if is_stand_in(index) or is_transforming() or not index.numel():
             return Side(index, size)  # it has no address of its own
-        side = Side.known(index, size)
-        if side is None:
-            side = _LIVE[index.data_ptr(), index.shape[0], size, index.device] = Side(index, size)
-        return side
-
-    @staticmethod
-    def known(index: Tensor, size: int) -> Side | None:
-        side = _LIVE.get((index.data_ptr(), index.shape[0], size, index.device))
+        key = (index.data_ptr(), index.shape[0], size, index.device)
+        side = _LIVE.get(key)
         # Sending a tensor to another process moves it, and frees its address for the next.
-        return side if side is not None and side.index.data_ptr() == index.data_ptr() else None
+        if side is None or side.index.data_ptr() != key[0]:
+            side = _LIVE[key] = Side(index, size)
+        return side
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Side.shared, (self.index, self.size)

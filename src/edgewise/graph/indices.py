@@ -13,7 +13,9 @@ MOST_NODES = 2**31 - 1
 
 
 def checked_count(name: str, count: int) -> int:
-    if isinstance(count, torch.SymInt) or torch.compiler.is_dynamo_compiling():
+    if isinstance(count, torch.SymInt) or (
+        torch.compiler.is_dynamo_compiling() and isinstance(count, int)
+    ):
         return count  # a size that is to stay dynamic
     try:
         count = operator.index(count)

@@ -4,13 +4,17 @@ Every size is the length of a tensor, which is what an export can leave dynamic.
 """
 
 from typing import Any
+from weakref import WeakValueDictionary
 
+import torch
 from torch import Tensor
 from torch.utils import _pytree
 
 from edgewise._kernels.structure import Side, is_stand_in, is_transforming
 from edgewise.graph.core import Graph, _Parent
 from edgewise.graph.indices import check_ends, checked_indices
+
+_FLATTENED: WeakValueDictionary[int, Graph] = WeakValueDictionary()  # by their `source`
 
 
 def _tensors(graph: Graph) -> dict[str, Any]:
@@ -31,19 +35,18 @@ def _tensors(graph: Graph) -> dict[str, Any]:
 
 
 def _flatten(graph: Graph) -> tuple[list[Tensor], list[str]]:
-    found = _tensors(graph)
+    if torch.compiler.is_compiling():
+        found = _tensors(graph)
+    else:
+        with torch._C._DisableFuncTorch():  # or what is derived here would be wrapped twice
+            found = _tensors(graph)
+        _FLATTENED[id(found["source"])] = graph
     return list(found.values()), list(found)
 
 
 def _flatten_with_keys(graph: Graph) -> tuple[list[Any], list[str]]:
     tensors, names = _flatten(graph)
     return [*zip(map(_pytree.GetAttrKey, names), tensors, strict=True)], names
-
-
-def _trusted(name: str, index: Tensor, size: int) -> Tensor:
-    """Torch hands back the same tensors or stand-ins for them, but `tree_map` may do anything."""
-    is_same = is_stand_in(index) or is_transforming() or Side.known(index, size)
-    return index if is_same else checked_indices(name, index, size)
 
 
 def _unflatten(tensors: Any, names: list[str]) -> Graph:
@@ -54,17 +57,25 @@ def _unflatten(tensors: Any, names: list[str]) -> Graph:
         holder = Graph.__new__(Graph)
         vars(holder)["_leaves"] = found
         return holder
+    known = None if torch.compiler.is_compiling() else _FLATTENED.get(id(found["source"]))
+    if known is not None and [*map(id, _flatten(known)[0])] == [*map(id, found.values())]:
+        return known
+
+    def trusted(name: str, size: int) -> Tensor:
+        """Torch hands back the same tensors or stand-ins, but `tree_map` may do anything."""
+        index = found[name]
+        return (
+            index if is_stand_in(index) or is_transforming() else checked_indices(name, index, size)
+        )
+
     nodes = found["graph_index"].shape[0]
     targets = found.get("in_degree", found["graph_index"]).shape[0]
-    source, target = (
-        _trusted("source", found["source"], nodes),
-        _trusted("target", found["target"], targets),
-    )
+    source, target = trusted("source", nodes), trusted("target", targets)
     check_ends(source, target)
     graph = Graph.__new__(Graph)._connect(source, target, nodes, targets)
     if "graph_sizes" in found:
         count = found["graph_sizes"].shape[0]
-        graph._batch = Side.shared(_trusted("graph_index", found["graph_index"], count), count)
+        graph._batch = Side.shared(trusted("graph_index", count), count)
     if "in_degree" in found:
         graph._parent = _Parent(*map(found.get, _Parent._fields))  # type: ignore[arg-type]
     graph._parent_nodes, graph._parent_edges = found.get("parent_nodes"), found.get("parent_edges")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from edgewise import nn as layers
@@ -35,6 +36,19 @@ def _gin(in_dim: int, out_dim: int, hidden_dim: int, **options: Any) -> nn.Modul
     """The second norm and ReLU of the paper's MLP are the model's own."""
     network = mlp(in_dim, hidden_dim, out_dim, nn.BatchNorm1d(hidden_dim))
     return layers.GIN(network, in_dim=in_dim, **options)
+
+
+@torch.no_grad()
+def _monet(in_dim: int, out_dim: int, **options: Any) -> nn.Module:
+    """Its Gaussians start out falling with both degrees, much as GCN's weights do.
+
+    From flat ones it stays a plain sum, and few labels cannot teach it otherwise.
+    """
+    layer = layers.MoNet(in_dim, out_dim, **options)
+    nn.init.eye_(layer.from_degrees.weight).mul_(1.5)
+    layer.mean[:, :2] += 1
+    layer.inverse_sigma.fill_(2.3)
+    return layer
 
 
 class _ProjectedMPNN(nn.Module):
@@ -121,7 +135,7 @@ LAYERS = {
     "sgc": Kind(layers.SGC, is_weighted=True, is_local=False),
     "multihop": Kind(layers.MultiHop, is_weighted=True, is_local=False),
     "chebyshev": Kind(layers.Chebyshev, is_weighted=True, is_local=False),
-    "monet": Kind(layers.MoNet, sums=True),
+    "monet": Kind(_monet, sums=True),
     "sage": Kind(layers.SAGE),
     "sage-pool": Kind(partial(layers.SAGE, aggregator="pool")),
     "gin": Kind(_gin, _MLP, sums=True),

@@ -179,8 +179,8 @@ def _with_one_hidden_layer(
     at_nodes, at_edges, _ = _projected(inputs, columns, steps[0].bias)
     last = (None, None) if reduce else (steps[2].weight, steps[2].bias)
     edge = at_edges[0] if at_edges else (None, None)
-    out = ops.edge_mlp(graph, at_nodes["source"], at_nodes["target"], *edge, *last)
-    return out / graph.in_degree().clamp(min=1)[:, None] if reduce == "mean" else out
+    ends = at_nodes["source"], at_nodes["target"]
+    return ops.edge_mlp(graph, *ends, *edge, *last, mean=reduce == "mean")
 
 
 def _projected(

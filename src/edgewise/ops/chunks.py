@@ -14,9 +14,9 @@ from torch.autograd import Function
 from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
 from edgewise._kernels.reference import per_row
-from edgewise._kernels.structure import is_transforming, wide_dtype
+from edgewise._kernels.structure import wide_dtype
 from edgewise.graph import Graph
-from edgewise.ops.backends import widened
+from edgewise.ops.backends import is_tracing, widened
 from edgewise.ops.checks import check_graph, check_reduce, check_row_count, check_rows
 from edgewise.ops.per_edge import at_sources, at_targets
 from edgewise.ops.probing import SAMPLE_EDGES, probe
@@ -114,7 +114,7 @@ def _plan(
     owner: nn.Module | None,
 ) -> _Plan | None:
     """None for all edges at once."""
-    if torch.compiler.is_compiling() or is_transforming():
+    if is_tracing():
         return None
     values = _CHUNK_VALUES.get(graph.device.type, _CHUNK_VALUES["other"])
     width = max(_NARROWEST, sum(math.prod(x.shape[1:]) for _, x in inputs))

@@ -25,14 +25,21 @@ def edge_mlp(
     edge_weight: Tensor | None = None,
     last_weight: Tensor | None = None,
     last_bias: Tensor | None = None,
+    *,
+    mean: bool = False,
 ) -> Tensor:
     """With h = ReLU(at_source[source] + at_target[target] + linear(edge_x, edge_weight)):
-    `linear(h, last_weight, last_bias)` for each edge, or without those the sum of h at each target.
+    `linear(h, last_weight, last_bias)` for each edge, or without those h's sum or `mean` at each
+    target.
     """
     check_rows(graph, "at_source", at_source, "node")
     check_rows(graph, "at_target", at_target, "target")
     width = at_source.shape[-1]
     check_shape("at_target", at_target, (graph.num_targets, width))
+    if (edge_x is None) != (edge_weight is None) or (mean and last_weight is not None):
+        raise ValueError("edge_x and edge_weight go together, and a mean has no last_weight")
+    if last_bias is not None:
+        check_shape("last_bias", last_bias, () if last_weight is None else last_weight.shape[:1])
     fits = at_source.ndim == 2 and rowwise.suits_kernels(at_source)
     if edge_x is not None and edge_weight is not None:
         check_rows(graph, "edge_x", edge_x, "edge")
@@ -44,11 +51,14 @@ def edge_mlp(
         fits = fits and is_alike and last_weight.shape[1:] == (width,)
     inputs = at_source, at_target, edge_x, edge_weight, last_weight, last_bias
     if fits and all(x.dtype == at_source.dtype and x.is_cpu for x in inputs if x is not None):
-        return _EdgeMlp.apply(*inputs, graph)
-    return _in_chunks(graph, *inputs)
+        out = _EdgeMlp.apply(*inputs, graph)
+        return out / graph.in_degree().clamp(min=1)[:, None] if mean else out
+    return _in_chunks(graph, "mean" if mean else "sum", *inputs)
 
 
-def _in_chunks(graph: Graph, at_source: Tensor, at_target: Tensor, *rest: Any) -> Tensor:
+def _in_chunks(
+    graph: Graph, reduce: str, at_source: Tensor, at_target: Tensor, *rest: Any
+) -> Tensor:
     edge_x, edge_weight, last_weight, last_bias = rest
 
     def message(sent: Tensor, own: Tensor, *edge: Tensor) -> Tensor:
@@ -61,7 +71,7 @@ def _in_chunks(graph: Graph, at_source: Tensor, at_target: Tensor, *rest: Any) -
 
     inputs = [("source", at_source), ("target", at_target), ("edge", edge_x)]
     given = inputs[: 2 if edge_x is None else 3]
-    return map_edges(graph, message, given, "sum" if last_weight is None else None)
+    return map_edges(graph, message, given, reduce if last_weight is None else None)
 
 
 class _EdgeMlp(Function):
@@ -75,6 +85,8 @@ class _EdgeMlp(Function):
     def backward(ctx: Any, grad: Tensor) -> Grads:
         inputs, needs = ctx.saved_tensors, ctx.needs_input_grad
         if not is_plain_gradient(grad):
-            return *differentiable_grads(partial(_in_chunks, ctx.graph), inputs, needs, grad), None
+            return *differentiable_grads(
+                partial(_in_chunks, ctx.graph, "sum"), inputs, needs, grad
+            ), None
         grads = kernels_of("numba").edge_mlp_backward(ctx.graph._edges, *inputs, grad, needs[2])
         return *(found if is_needed else None for found, is_needed in zip(grads, needs)), None  # noqa: B905

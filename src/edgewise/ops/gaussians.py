@@ -12,7 +12,10 @@ from edgewise.ops.primitives import Grads, differentiable_grads
 
 
 def gaussians(points: Tensor, means: Tensor, precisions: Tensor) -> Tensor:
-    """exp(−½ Σ_d precisions[k, d] (points[n, d] − means[k, d])²), as [points, K]."""
+    """exp(−½ Σ_d precisions[k, d] (points[n, d] − means[k, d])²), as [points, K].
+
+    No precision may be negative.
+    """
     check_shape("precisions", precisions, means.shape)
     check_input("points", points, points.shape, means.shape[1], means)
     if rowwise.suits_kernels(points) and precisions.dtype == means.dtype and len(means):

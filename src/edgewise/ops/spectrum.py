@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import Edges, Side, is_transforming, wide_dtype
+from edgewise._kernels.structure import Edges, Side, wide_dtype
 from edgewise.graph import Graph
+from edgewise.ops.backends import is_tracing
 from edgewise.ops.checks import check_graph, check_weight
 from edgewise.ops.per_graph import pool
 from edgewise.ops.propagation import degree_scale, propagate
@@ -23,11 +24,7 @@ def largest_eigenvalue(graph: Graph, weight: Tensor | None, dtype: torch.dtype) 
     graph._refuse_block("solving for lambda_max")
 
     def solve() -> Tensor:
-        find = (
-            _solved_later
-            if torch.compiler.is_compiling() or is_transforming()
-            else _top_eigenvectors
-        )
+        find = _solved_later if is_tracing() else _top_eigenvectors
         given = None if weight is None else weight.detach()
         scale = degree_scale(graph, given, torch.float64)
         source, target = graph.source, graph.target

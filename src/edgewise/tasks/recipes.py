@@ -48,7 +48,7 @@ _FOR_NODES = {
     "sgc": Recipe({"hidden_dim": 1, "depth": 1}, 0.2, 1.3e-5, epochs=100),
     "multihop": _GCN,
     "chebyshev": _GCN,
-    "monet": Recipe(_model(16, 0.5), 0.01, 2e-2),
+    "monet": Recipe(_model(16, 0.5), 0.01, 5e-4, epochs=200),
     "sage": _PLAIN,
     "sage-pool": replace(_PLAIN, model=_model(64, 0.5, layer_options={"pool_dim": 64})),
     "gin": _HELD_BACK,

@@ -72,6 +72,8 @@ def launch(
             if strides[-1] != 1 or not start:  # a gradient that is all zeros may have no memory
                 copies.append(argument := empty(argument, *argument.shape).copy_(argument.detach()))
                 strides, start = argument.stride(), argument.data_ptr()
+                if argument.numel() and not start:
+                    raise ValueError(f"a {kind.__name__} has no memory for a kernel to read")
             kinds.append((argument.dtype, strides[1:]))
             words += start, argument.shape[0]
             words += strides
