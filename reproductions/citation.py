@@ -77,15 +77,15 @@ def run(recipe, data, seed, most_epochs=None):
 def main(arguments=None):
     options, results = parse(__doc__, arguments, seeds=10, only=""), {}
     seeds, most_epochs = (1, 60) if options.quick else (options.seeds, None)
-    print_header("Model", "Data", "Validation", "Test", "Seconds a seed")
+    print_header("Model", "Data", "Validation", "Test", "CPU seconds a seed")
     for name in ["cora"] if options.quick else ["cora", "citeseer", "pubmed"]:
         data = ew.load_dataset(benchmark("planetoid", name))
         for model, recipe in RECIPES.items():
             if re.search(options.only, f"{model} {name}"):
-                start = time.perf_counter()
+                start = time.process_time()
                 runs = [run(recipe, data, seed, most_epochs) for seed in range(seeds)]
                 validation, results[model, name] = zip(*runs, strict=True)
-                seconds = f"{(time.perf_counter() - start) / seeds:.1f}"
+                seconds = f"{(time.process_time() - start) / seeds:.1f}"
                 print_row(model, name, spread(validation), spread(results[model, name]), seconds)
     return results
 

@@ -4,6 +4,7 @@ GAT ranks the keys alike for every query, so one head cannot do it. GATv2 can.
 """
 
 import time
+from functools import partial
 
 import torch
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from torch.nn.functional import cross_entropy
 import edgewise as ew
 from reproductions.common import accuracy, parse, picture_file, print_header, print_row
 
-WIDTH, QUERIES_IN_A_BATCH, TEST_GRAPHS = 128, 800, 100
+WIDTH, QUERIES_IN_A_BATCH, TEST_GRAPHS = 128, 400, 100
 
 
 def lookup_graphs(k, count):
@@ -77,20 +78,20 @@ def draw(models, k, file):
 
 
 def main(arguments=None):
-    options, results = parse(__doc__, arguments, steps=3000), {}
+    options, results = parse(__doc__, arguments, steps=4000), {}
     sizes, most_steps = ([5], 250) if options.quick else ([10, 30, 100], options.steps)
-    print_header("k", "Layer", "Test accuracy", "Steps", "Seconds")
+    print_header("k", "Layer", "Test accuracy", "Steps", "CPU seconds")
     for k in sizes:
         models = {}
-        for name, layer in {"GAT": ew.nn.GAT, "GATv2": ew.nn.GATv2}.items():
-            start = time.perf_counter()
+        for name, layer in {"GAT": ew.nn.GAT, "GATv2": partial(ew.nn.GATv2, tied=True)}.items():
+            start = time.process_time()
             (models[name], steps), values = (
                 trained(layer, k, most_steps),
                 new_values(k, TEST_GRAPHS),
             )
             logits = models[name](lookup_graphs(k, TEST_GRAPHS), values)
             results[name, k] = accuracy(logits, values.flatten())
-            print_row(k, name, f"{results[name, k]:.2f}", steps, round(time.perf_counter() - start))
+            print_row(k, name, f"{results[name, k]:.2f}", steps, round(time.process_time() - start))
         if k == sizes[0]:
             draw(models, k, picture_file(options, "attention.png"))
     return results

@@ -52,13 +52,13 @@ def run(name, fold, model_options, epochs):
 def main(arguments=None):
     options, results = parse(__doc__, arguments, only=""), {}
     cases = {(m, "MUTAG"): (o, 15) for (m, _), (o, _) in CASES.items()} if options.quick else CASES
-    print_header("Model", "Data", "Epochs", "Validation", "Test", "Seconds")
+    print_header("Model", "Data", "Epochs", "Validation", "Test", "CPU seconds")
     for (model, name), (model_options, epochs) in cases.items():
         if re.search(options.only, f"{model} {name}"):
-            start, folds = time.perf_counter(), range(1 if options.quick else 10)
+            start, folds = time.process_time(), range(1 if options.quick else 10)
             runs = [run(name, fold, model_options, epochs) for fold in folds]
             validation, results[model, name] = zip(*runs, strict=True)
-            seconds = round(time.perf_counter() - start)
+            seconds = round(time.process_time() - start)
             print_row(
                 model, name, epochs, spread(validation), spread(results[model, name]), seconds
             )

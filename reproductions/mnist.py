@@ -81,14 +81,14 @@ def main(arguments=None):
     table = np.loadtxt(data_file("images/mnist_5k/mnist_5k.csv.gz"), np.float32, delimiter=",")
     table = torch.from_numpy(table[::step])
     images, labels = table[:, :-1] / 255, table[:, -1].long()
-    print_header("Layer", "Test accuracy", "Seconds a seed")
+    print_header("Layer", "Test accuracy", "CPU seconds a seed")
     for name, make in {
         "MoNet": monet,
         "ChebNet": functools.partial(ew.nn.Chebyshev, order=4),
     }.items():
-        start = time.perf_counter()
+        start = time.process_time()
         results[name] = [run(make, images, labels, seed, epochs) for seed in range(seeds)]
-        print_row(name, spread(results[name]), round((time.perf_counter() - start) / seeds))
+        print_row(name, spread(results[name]), round((time.process_time() - start) / seeds))
     return results
 
 

@@ -69,7 +69,7 @@ def main(arguments=None):
         (640, 100, 3) if options.quick else (options.molecules, 10_000, options.epochs)
     )
     torch.manual_seed(0)
-    start, (graph, x, y) = time.perf_counter(), read(count + 2 * held_out)
+    start, (graph, x, y) = time.process_time(), read(count + 2 * held_out)
     training, validation, test = torch.randperm(len(y)).split([count, held_out, held_out])
     validation = validation[: count // 10]  # it is scored after every epoch
 
@@ -92,7 +92,7 @@ def main(arguments=None):
 
     def validate():
         error = mean_errors(validation).mean().item()
-        print(f"{time.perf_counter() - start:.0f} s: validation {error:.4f}", file=sys.stderr)
+        print(f"{time.process_time() - start:.0f} s: validation {error:.4f}", file=sys.stderr)
         return error
 
     optimizer = torch.optim.AdamW(model.parameters(), 0.001, fused=True)

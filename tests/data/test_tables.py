@@ -248,7 +248,7 @@ def test_lists_arrays_and_pandas_own_types_are_read():
     counted = pandas.DataFrame(pairs).groupby([0, 1]).size().to_frame("weight")
     assert all(
         named_edges(ew.read(edges=each, nodes={"id": range(4)})) == pairs
-        for each in (pairs, np.array(pairs), counted)
+        for each in (pairs, np.array(pairs), counted, [{"to": v, "from": u} for u, v in pairs])
     )
     nodes = pandas.DataFrame({"id": range(4), "code": pandas.Categorical([1, 2, 1, 5])})
     nodes = nodes.assign(
