@@ -33,10 +33,8 @@ def monet(data):
     model = two_layers("monet", data)
     weights = [layer.linear.weight for layer in model.layers]
     gaussians = [p for p in model.parameters() if all(p is not weight for weight in weights)]
-    groups = [
-        {"params": weights, "weight_decay": 3e-3},
-        {"params": gaussians, "weight_decay": 5e-4},
-    ]
+    decay = 5e-2 if data.name == "pubmed" else 3e-2
+    groups = [{"params": weights, "weight_decay": decay}, {"params": gaussians, "lr": 0.001}]
     return model, torch.optim.Adam(groups, 0.01, fused=True), {"epochs": 200}
 
 

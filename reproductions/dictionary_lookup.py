@@ -40,7 +40,7 @@ class Lookup(nn.Module):
     def forward(self, graph, values):
         """Logits for each query."""
         h = self.layer(graph, self.features(values)).view(len(values), 2, -1, WIDTH)
-        return self.head(h[:, 1].flatten(0, 1).relu())
+        return self.head(h[:, 1].flatten(0, 1))
 
 
 def trained(layer, k, most_steps):
@@ -79,7 +79,7 @@ def draw(models, k, file):
 
 def main(arguments=None):
     options, results = parse(__doc__, arguments, steps=4000), {}
-    sizes, most_steps = ([5], 250) if options.quick else ([10, 30, 100], options.steps)
+    sizes, most_steps = ([5], 400) if options.quick else ([10, 30, 100], options.steps)
     print_header("k", "Layer", "Test accuracy", "Steps", "CPU seconds")
     for k in sizes:
         models = {}

@@ -20,8 +20,8 @@ CASES = {
     ("GIN", "IMDB-BINARY"): (GIN, 40),
     ("DiffPool", "PROTEINS"): (DIFFPOOL, 40),
     ("DiffPool without side losses", "PROTEINS"): (BARE_DIFFPOOL, 40),
-    ("DiffPool", "ENZYMES"): (DIFFPOOL, 120),
-    ("DiffPool without side losses", "ENZYMES"): (BARE_DIFFPOOL, 120),
+    ("DiffPool", "ENZYMES"): (DIFFPOOL, 100),
+    ("DiffPool without side losses", "ENZYMES"): (BARE_DIFFPOOL, 100),
 }
 
 

@@ -65,15 +65,15 @@ def examples(world, size, scenes):
 
 
 def fitted(make, world, training, validation, epochs):
-    """A function from states to changes of velocity."""
-    model, scale = make(world, validation[0]), training[1].std()
+    """A function from states to changes of velocity. `training` has examples for each size."""
+    model, scale = make(world, validation[0]), validation[1].std()
 
     def loss(states, changes):
         return (model(states) - changes / scale).square().mean()
 
     def losses():
-        for rows in torch.randperm(len(training[0])).split(BATCH):
-            yield loss(training[0][rows], training[1][rows])
+        for rows in torch.randperm(len(training[0][0])).split(BATCH // len(training)):
+            yield sum(loss(states[rows], changes[rows]) for states, changes in training)
 
     optimizer = torch.optim.Adam(model.parameters(), 0.002, fused=True)
     train(model, optimizer, losses, lambda: loss(*validation), epochs, anneals=True)
@@ -117,7 +117,7 @@ def animate(paths, file):
 
 
 def main(arguments=None):
-    options, results, paths = parse(__doc__, arguments, epochs=15, only=""), {}, {}
+    options, results, paths = parse(__doc__, arguments, epochs=10, only=""), {}, {}
     scenes, held_out, epochs, frames = (
         (100, 5, 2, 4) if options.quick else (1000, 100, options.epochs, 100)
     )
@@ -125,8 +125,11 @@ def main(arguments=None):
     for name in filter(re.compile("n-body" if options.quick else options.only).search, WORLDS):
         torch.manual_seed(0)
         world, usual = WORLDS[name], WORLDS[name].sizes[0]
-        data = examples(world, usual, scenes), examples(world, usual, held_out // 2)
-        network, baseline = (fitted(make, world, *data, epochs) for make in (Network, flat_mlp))
+        validation = examples(world, usual, held_out // 2)
+        baseline = fitted(flat_mlp, world, [examples(world, usual, scenes)], validation, epochs)
+        # On one size alone, idle relations add up to a bias that is wrong for any other.
+        training = [examples(world, size, scenes // 2) for size in (usual, usual - 1)]
+        network = fitted(Network, world, training, validation, epochs)
         for size in world.sizes:
             states, changes = examples(world, size, held_out)
             guesses = 0, baseline(states) if size == usual else None, network(states)

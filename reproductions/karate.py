@@ -22,14 +22,17 @@ def agreement(points, labels):
     return 100 * (labels[nearest] == labels).float().mean().item()
 
 
-def draw(data, points, file):
-    figure = Figure((5.5, 4), layout="constrained")
-    axes, ends = figure.subplots(), points[torch.stack([data.graph.source, data.graph.target], 1)]
-    axes.add_collection(LineCollection(ends.numpy(), colors="0.85", linewidths=0.7, zorder=0))
-    for label, name in enumerate(data.classes):
-        axes.scatter(*points[data.labels == label].T, label=name)
-    axes.set(title="The karate club through an untrained GCN", xticks=[], yticks=[])
-    axes.legend(title="Faction")
+def draw(data, file):
+    figure = Figure((9, 3), layout="constrained")
+    figure.suptitle("The karate club through an untrained GCN")
+    for seed, axes in enumerate(figure.subplots(1, 4)):
+        points = embedding(data.graph, seed)
+        ends = points[torch.stack([data.graph.source, data.graph.target], 1)].numpy()
+        axes.add_collection(LineCollection(ends, colors="0.85", linewidths=0.7, zorder=0))
+        for label, name in enumerate(data.classes):
+            axes.scatter(*points[data.labels == label].T, s=18, label=name)
+        axes.set(xlabel=f"Seed {seed}", xticks=[], yticks=[])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", title="Faction")
     figure.savefig(file, dpi=100)
 
 
@@ -43,7 +46,7 @@ def main(arguments=None):
     }
     print_header(*results)
     print_row(*map(spread, results.values()))
-    draw(data, embedding(data.graph, 0), picture_file(options, "karate.png"))
+    draw(data, picture_file(options, "karate.png"))
     return results
 
 

@@ -10,7 +10,7 @@ import torch
 
 import edgewise as ew
 from edgewise.data.table import Column
-from edgewise.tasks.adam import Adam
+from edgewise.tasks.adam import Adam, Group
 from edgewise.tasks.recipes import RECIPES
 from tests.helpers import write_gin_text
 from tests.tables import fit
@@ -89,9 +89,12 @@ def test_test_graphs_change_no_other_prediction(shapes):
 def test_adam_takes_the_steps_of_torchs_own(kind):
     start = torch.randn(3, 5)
     ours, theirs = ([row.clone().requires_grad_() for row in start] for _ in range(2))
-    adam = Adam([(ours[:1], 0.3), (ours[1:], 0.0)], kind is torch.optim.AdamW)
+    adam = Adam([Group(ours[:1], 0.3), Group(ours[1:], pace=0.5)], kind is torch.optim.AdamW)
     peer = kind(
-        [{"params": theirs[:1], "weight_decay": 0.3}, {"params": theirs[1:], "weight_decay": 0}],
+        [
+            {"params": theirs[:1], "weight_decay": 0.3},
+            {"params": theirs[1:], "weight_decay": 0, "lr": 0.05},
+        ],
         0.1,
     )
     for used in 3, 1, 2, 3:

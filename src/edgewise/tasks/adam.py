@@ -1,7 +1,7 @@
 """Torch's fused Adam without its `Optimizer` class, which takes over a second to import."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,21 +10,24 @@ from torch.optim.adam import adam
 _MOMENTS = "exp_avg", "exp_avg_sq", "step"
 
 
+class Group(NamedTuple):
+    parameters: list[Tensor]
+    decay: float = 0.0
+    pace: float = 1.0  # a factor for the learning rate
+
+
 class Adam:
-    """`groups` has parameters with their weight decay, which is AdamW's if `is_decoupled`.
+    """AdamW if `is_decoupled`. `state` numbers the parameters through all groups."""
 
-    `state` numbers the parameters through all groups.
-    """
-
-    def __init__(self, groups: Sequence[tuple[list[Tensor], float]], is_decoupled: bool) -> None:
+    def __init__(self, groups: Sequence[Group], is_decoupled: bool) -> None:
         self._groups, self._is_decoupled = groups, is_decoupled
-        self._parameters = [parameter for group, _ in groups for parameter in group]
+        self._parameters = [parameter for group in groups for parameter in group.parameters]
         self.state: dict[int, dict[str, Tensor]] = {}
 
     def step(self, rate: float) -> None:
         """It uses up the gradients."""
         start = 0
-        for group, decay in self._groups:
+        for group, decay, pace in self._groups:
             used = [(start + n, p) for n, p in enumerate(group) if p.grad is not None]
             start += len(group)
             states = [self.state.get(n) or self._begin(n) for n, _ in used]
@@ -34,7 +37,7 @@ class Adam:
                 adam(
                     [p for _, p in used], grads, first, second, [], steps, fused=True,
                     decoupled_weight_decay=self._is_decoupled, amsgrad=False, beta1=0.9,
-                    beta2=0.999, lr=rate, weight_decay=decay, eps=1e-8, maximize=False,
+                    beta2=0.999, lr=rate * pace, weight_decay=decay, eps=1e-8, maximize=False,
                 )  # fmt: skip
         for parameter in self._parameters:
             parameter.grad = None

@@ -21,6 +21,8 @@ class Recipe:
     anneals: bool = False  # AdamW with warm-up and cosine decay, and not Adam at one rate
     check_every: int = 1  # epochs
     stops_on: str = "loss"  # of validation; or its "error", which overconfidence spoils less
+    # If set, only parameters whose names end so decay, and the rest learn at a tenth of the rate.
+    main_weights: str = ""
 
 
 def _model(hidden_dim: int, dropout: float, **options: Any) -> dict[str, Any]:
@@ -48,7 +50,7 @@ _FOR_NODES = {
     "sgc": Recipe({"hidden_dim": 1, "depth": 1}, 0.2, 1.3e-5, epochs=100),
     "multihop": _GCN,
     "chebyshev": _GCN,
-    "monet": Recipe(_model(16, 0.5), 0.01, 5e-4, epochs=200),
+    "monet": Recipe(_model(16, 0.5), 0.01, 3e-2, epochs=200, main_weights="linear.weight"),
     "sage": _PLAIN,
     "sage-pool": replace(_PLAIN, model=_model(64, 0.5, layer_options={"pool_dim": 64})),
     "gin": _HELD_BACK,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edgewise.tasks import workers
-from edgewise.tasks.adam import Adam
+from edgewise.tasks.adam import Adam, Group
 from edgewise.tasks.member import OwnModel, copied_state
 from edgewise.tasks.problems.labelled import Labelled
 from edgewise.tasks.problems.pairs import Pairs
@@ -131,6 +131,11 @@ class Trial:
 
 
 def _optimizer(model: Any, recipe: Recipe) -> Adam:
-    decayed = list((model.layers[0] if recipe.decay_first_layer_only else model).parameters())
+    named = (model.layers[0] if recipe.decay_first_layer_only else model).named_parameters()
+    decayed = [p for name, p in named if name.endswith(recipe.main_weights)]
     others = [p for p in model.parameters() if all(p is not q for q in decayed)]
-    return Adam([(decayed, recipe.weight_decay), (others, 0.0)], recipe.anneals)
+    groups = (
+        Group(decayed, recipe.weight_decay),
+        Group(others, pace=0.1 if recipe.main_weights else 1),
+    )
+    return Adam(groups, recipe.anneals)
