@@ -43,7 +43,7 @@ CORE_TESTS := tests/kernels tests/ops tests/graph tests/nn tests/models
 gpu-check:
 	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'no GPU is visible'"
 	$(PYTHON) -m tests.side_by_side $(CORE_TESTS)
-	if $(PYTHON) -c "import duckdb, jinja2, matplotlib, pandas, pooch, rdkit, rich, safetensors, sklearn, typer"; \
+	if $(PYTHON) -c "import duckdb, jinja2, matplotlib, mkdocs, pandas, pooch, rdkit, rich, safetensors, sklearn, typer"; \
 	then $(PYTHON) -m tests.side_by_side tests $(addprefix --ignore=,$(CORE_TESTS)); \
 	else echo "The tests of data, tasks and commands are left out, for want of that package."; fi
 	PYTHONPATH=src $(PYTHON) -m benchmarks --device cuda $(ARGS)

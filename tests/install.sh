@@ -1,33 +1,29 @@
 #!/usr/bin/env bash
-# Installs a wheel and a git URL, with and without extras, into a clean environment each, outside
-# the checkout, and runs the main job there. It installs what is committed.
+# Installs a wheel and a git URL into a clean environment each, outside the checkout, first without
+# extras and then with, and runs the main job there. The git URL gives what is committed.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+python=$checkout/.venv/bin/python
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cd "$work"
 unset PYTHONPATH
-uv=("$checkout/.venv/bin/uv" --quiet)
-"${uv[@]}" build --wheel --out-dir dist "$checkout"
+"$python" -m pip wheel --quiet --no-deps --wheel-dir "$work" "$checkout"
 
-for source in "file://$(echo "$work"/dist/*.whl)" "git+file://$checkout"; do
-    for extra in "" "[chem]"; do
-        echo "edgewise$extra @ $source"
-        rm -rf job && mkdir job && cd job
-        "${uv[@]}" venv --python "$checkout/.venv/bin/python" env
-        "${uv[@]}" pip install --python env "edgewise$extra @ $source"
-        test -f env/lib/*/site-packages/edgewise/py.typed
-        edgewise=env/bin/edgewise
-        $edgewise example demo
-        tables=(--nodes demo/users.csv --edges demo/follows.csv)
-        $edgewise train "${tables[@]}" --target plan --model sage --epochs 9 --out run > /dev/null
-        $edgewise predict run "${tables[@]}" --out plans.csv
-        molecules=(train --molecules demo/molecules.csv --target solubility --model gin --epochs 2)
-        if [ "$extra" ]; then
-            $edgewise "${molecules[@]}" > /dev/null
-        else
-            ($edgewise "${molecules[@]}" 2>&1 || true) | grep "need RDKit"
-        fi
-        cd ..
-    done
+for source in "file://$(echo "$work"/*.whl)" "git+file://$checkout"; do
+    echo "From $source"
+    cd "$(mktemp -d "$work/XXXX")"
+    "$python" -m venv env
+    install=(env/bin/pip install --quiet --no-compile --constraint "$checkout/requirements.lock")
+    tables=(--nodes demo/users.csv --edges demo/follows.csv)
+    molecules=(train --molecules demo/molecules.csv --target solubility --model gin --epochs 2)
+
+    "${install[@]}" "edgewise @ $source"
+    test -f env/lib/*/site-packages/edgewise/py.typed
+    env/bin/edgewise example demo
+    env/bin/edgewise train "${tables[@]}" --target plan --model sage --epochs 9 | grep Test
+    env/bin/edgewise predict run "${tables[@]}" --out plans.csv
+    (env/bin/edgewise "${molecules[@]}" 2>&1 || true) | grep "need RDKit"
+
+    "${install[@]}" "edgewise[chem] @ $source"
+    env/bin/edgewise "${molecules[@]}" | grep Test
 done
