@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 unset PYTHONPATH
 "$python" -m pip wheel --quiet --no-deps --wheel-dir "$work" "$checkout"
 
-for source in "file://$(echo "$work"/*.whl)" "git+file://$checkout"; do
+for source in "file://$(echo "$work"/*.whl)" "git+file://localhost$checkout"; do
     echo "From $source"
     cd "$(mktemp -d "$work/XXXX")"
     "$python" -m venv env
