@@ -1,6 +1,7 @@
 site_name: edgewise
 strict: true
-theme: readthedocs
+theme: {name: readthedocs, highlightjs: false}
+extra_css: [tables.css]
 use_directory_urls: false
 hooks: [docs/commands.py]
 exclude_docs: "*.py"

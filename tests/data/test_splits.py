@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import edgewise as ew
+from edgewise.data import splits
 from edgewise.data.links import split_links
 from edgewise.data.preparation import ColumnPlan, prepare_labels
 from edgewise.data.split_plan import SplitPlan
@@ -109,3 +110,10 @@ def test_a_link_dates_from_its_first_row():
     edges = {"from": np.r_[ROWS, 1], "to": np.r_[ROWS + 1, 0], "when": np.arange(101) * 2.0}
     links = split_links(ew.read(edges=edges), SplitPlan(time="when"))
     assert 100 in links.rows["train"] and links.rows["test"].min() == 90
+
+
+def test_folds_of_uneven_groups_are_even():
+    groups = np.repeat(np.arange(45), [20, 15, 15, 5, 5, *[1] * 40])
+    parts = splits.folds(groups, np.zeros(100), 5, seed=0)
+    assert [len(part) for part in parts] == [20] * 5
+    assert sum(len(set(groups[part])) for part in parts) == 45

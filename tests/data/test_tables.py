@@ -258,3 +258,17 @@ def test_lists_arrays_and_pandas_own_types_are_read():
     assert [*remarks.values()] == ["category (3 values)", "category (2 values)", "number"]
     vectors = ew.read(nodes={"id": range(4), "v": np.eye(4)}, edges=pairs).nodes.columns["v"]
     assert vectors.numbers.tolist() == np.eye(4).tolist()
+
+
+def test_tables_become_tensors_for_a_loop_of_your_own():
+    nodes = {"id": range(40), "size": np.arange(40) / 7, "kind": ["a", "b"] * 20}
+    data = ew.read(nodes=nodes, edges=[(0, 1), (1, 2)])
+    found = ew.load_dataset(data, target="kind")
+    assert (found.x.shape, found.labels.tolist()) == ((40, 1), [0, 1] * 20)
+    with pytest.raises(ValueError, match="target="):
+        ew.load_dataset(data)
+
+
+def test_a_graph_file_is_not_taken_for_a_table():
+    with pytest.raises(ValueError, match="give it as --dataset"):
+        ew.read(edges="roads.mtx")

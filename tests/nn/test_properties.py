@@ -124,3 +124,11 @@ def test_large_inputs_agree_with_the_reference(layer):
         expected = outputs_and_gradients(module, graph, x)
     for actual, wanted in zip(outputs_and_gradients(module, graph, x), expected, strict=True):
         assert_close(actual, wanted)
+
+
+@pytest.mark.parametrize(
+    "layer", ["gcn", "sage", "gin", "gat", "gatv2", "sgc", "chebyshev", "monet"]
+)
+def test_pygs_order_of_arguments_is_named(layer):
+    with pytest.raises(TypeError, match="pass it before x"):
+        ew.models.NodeModel(layer, IN, 6, OUT)(torch.ones(3, IN), torch.zeros(2, 4).long())

@@ -1,5 +1,6 @@
-"""`ew.load_dataset`: a benchmark as tensors, for those who write their own training loop."""
+"""`ew.load_dataset`: data as tensors, for those who write their own training loop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise.data.graph_data import Level
+from edgewise.data.graph_data import Data, Level
 from edgewise.data.preparation import ColumnPlan, prepare_labels
 from edgewise.data.readers.reading import read
 from edgewise.data.split_plan import SplitPlan
@@ -28,9 +29,20 @@ class Dataset:
     per: Level  # what has a label
 
 
-def load_dataset(name_or_path: str | Path, seed: int = 0) -> Dataset:
-    """What `ew.read` takes as a data set, if it has labels. `seed` picks the split."""
-    prepared = prepare_labels(read(name_or_path), None, ColumnPlan(), SplitPlan(seed=seed))
+def load_dataset(
+    name_or_path: str | Path | Data, seed: int = 0, *, target: str | Sequence[str] = ()
+) -> Dataset:
+    """Features, labels and a split as tensors. `seed` picks the split.
+
+    Args:
+        name_or_path: what `ew.read` takes as a data set, or what it gives.
+        target: the columns to predict, unless the format has labels of its own.
+    """
+    data = name_or_path if isinstance(name_or_path, Data) else read(name_or_path)
+    if not target and not data.targets:
+        raise ValueError(f"{data.name!r} sets no labels apart; name a column with target=")
+    columns = ColumnPlan([target] if isinstance(target, str) else target)
+    prepared = prepare_labels(data, None, columns, SplitPlan(seed=seed))
     inputs, truth = prepared.inputs, prepared.truth
     classes = (len(prepared.targets) == 1 and prepared.targets[0].classes) or []
     labels = (

@@ -109,7 +109,12 @@ def survey(data: Data) -> dict[Place, str]:
         except ValueError as error:
             return f"unusable: {error}"
 
-    return {(per, name): look(table, name) for per, table in data.tables.items() for name in table}
+    only = dict.fromkeys(data.optional, " (a feature only with --features)")
+    return {
+        (per, name): look(table, name) + (only.get(name, "") if per == "graph" else "")
+        for per, table in data.tables.items()
+        for name in table
+    }
 
 
 def column_lines(remarks: dict[Place, str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Dividing rows into training, validation and test sets."""
 
+import heapq
 from collections.abc import Sequence
 
 import numpy as np
@@ -78,7 +79,14 @@ def large_first(groups: np.ndarray, shares: Sequence[float], seed: int) -> Split
 def folds(groups: np.ndarray, strata: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     order, _ = _dealt(groups, strata, seed)
     count = min(count, len(order))
-    turn = order.argsort()[groups] % count
+    turns, sizes = order.argsort() % count, np.bincount(groups)
+    if sizes.min() < sizes.max():  # the largest first, each to the fold that is smallest so far
+        filled = [(0, -fold) for fold in reversed(range(count))]
+        for group in order[(-sizes[order]).argsort(kind="stable")].tolist():
+            size, negated = filled[0]
+            turns[group] = -negated
+            heapq.heapreplace(filled, (size + int(sizes[group]), negated))
+    turn = turns[groups]
     return [np.flatnonzero(turn == fold) for fold in range(count)]
 
 

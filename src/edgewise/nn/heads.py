@@ -85,6 +85,7 @@ class FusedAttentionLayer(AttentionLayer):
     def forward(self, graph: Graph, x: ops.Features, edge_x: Tensor | None = None) -> Tensor:
         if edge_x is not None or self.edge is not None:
             return super().forward(graph, x, edge_x)
+        check_graph(graph)
         options = {"slope": self.slope, "dropout": self._rate(), "self_loops": self.self_loops}
         return self._join(self._fused(graph, x, **options))
 

@@ -40,11 +40,11 @@ def is_cheaper_first(graph: Graph, linear: nn.Linear, x: ops.Features) -> bool:
     The narrower side wins. Input that needs no gradient crosses the edges once, not twice.
     In a block, mapping first also maps all the nodes that only send.
     """
+    check_graph(graph)
     if not isinstance(x, Tensor) or ops.is_sparse(x) or x.shape[1:] != (linear.in_features,):
         return True
     saves_a_pass = torch.is_grad_enabled() and linear.weight.requires_grad and not x.requires_grad
     saved = linear.in_features - linear.out_features * (2 if saves_a_pass else 1)
-    check_graph(graph)
     if graph._parent is None:
         return saved > 0
     products = (graph.num_nodes - graph.num_targets) * linear.in_features * linear.out_features

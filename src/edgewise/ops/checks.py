@@ -15,7 +15,7 @@ def check_graph(graph: Graph) -> None:
     if not isinstance(graph, Graph):
         raise TypeError(
             f"the first argument must be an edgewise.Graph, not {type(graph).__name__}; "
-            "build one with Graph(source, target, num_nodes)"
+            "build one with Graph(source, target, num_nodes), and pass it before x"
         )
 
 

@@ -141,7 +141,7 @@ def result_lines(metrics: dict[str, Any]) -> Iterator[str]:
             f"and kept epoch {metrics['best_epoch']}."
         )
     else:
-        yield "Candidates on validation, best first (* is chosen; several are averaged):"
+        yield "Candidates by validation error, least first (* is chosen; several are averaged):"
         width = max(len(each["name"]) for each in candidates)
         for each in candidates:
             mark = "*" if each["chosen"] else " "

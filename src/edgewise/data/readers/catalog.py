@@ -18,7 +18,7 @@ from edgewise.data.readers.roles import Options
 from edgewise.data.readers.tables import read_tables, with_graph_table
 from edgewise.data.readers.tu import is_tu, read_tu
 
-_BY_SUFFIX: dict[str, Callable[[File, Options], Data]] = {
+BY_SUFFIX: dict[str, Callable[[File, Options], Data]] = {
     ".graphml": graph_files.read_graphml,
     ".xml": graph_files.read_graphml,
     ".gml": graph_files.read_gml,
@@ -64,7 +64,7 @@ def _read_among(path: Path, files: list[File], options: Options) -> Data:
         [file for file in files if is_planetoid(file) or is_tu(file) or is_ogb(file)]
         or list(filter(is_gin_text, files))
         or [file for file in files if file.suffix == ".zip" and path.is_dir()]
-        or [file for file in files if file.suffix in _BY_SUFFIX]
+        or [file for file in files if file.suffix in BY_SUFFIX]
     )
     edges = [file for file in tables if _EDGES.search(file.name)]
     nodes = [file for file in tables if _NODES.search(file.name) and file not in edges]
@@ -86,8 +86,8 @@ def _read_among(path: Path, files: list[File], options: Options) -> Data:
 
 
 def _read(main: File, files: list[File], options: Options) -> Data:
-    if main.suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[main.suffix](main, options)
+    if main.suffix in BY_SUFFIX:
+        return BY_SUFFIX[main.suffix](main, options)
     if is_ogb(main):
         return read_ogb(main, files)
     for is_format, read in [

@@ -151,8 +151,8 @@ def _joined(found: Molecules, table: Table, ids: Ids, texts: Any, notes: list[st
         raise ValueError(f"{table.name!r} has no molecules")
     failed = [row for row, smiles in enumerate(found.smiles) if smiles is None]
     notes = notes + [
-        f"No molecule of up to {MOST_ATOMS:,} atoms can be read in {table.where(row)}, so it gets "
-        f"no prediction: {quoted([texts[row] or ''])}"
+        f"The molecule in {table.where(row)} does not parse (or has over {MOST_ATOMS:,} atoms), "
+        f"so it gets no prediction: {quoted([texts[row] or ''])}"
         for row in failed[:_SHOWN]
     ]
     if len(failed) > _SHOWN:

@@ -9,7 +9,7 @@ from typing import Any
 
 from edgewise.data.features import locate
 from edgewise.data.graph_data import Data
-from edgewise.data.readers.catalog import read_dataset
+from edgewise.data.readers.catalog import BY_SUFFIX, read_dataset
 from edgewise.data.readers.graph_files import from_networkx
 from edgewise.data.readers.molecules import read_molecules
 from edgewise.data.readers.roles import ROLES, Options
@@ -79,6 +79,8 @@ def read(
         if directed and not data.directed:
             raise ValueError(f"the store {str(dataset)!r} was prepared without --directed")
         return data
+    if isinstance(edges, str | PathLike) and Path(edges).suffix.lower() in BY_SUFFIX:
+        raise ValueError(f"{Path(edges).name!r} is no table; give it as --dataset")
     if edges is not None:
         data = read_tables(nodes, edges, graphs, how)
     elif molecules is not None:
