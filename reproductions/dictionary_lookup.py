@@ -71,7 +71,7 @@ def draw(models, k, file):
     )
     for axes, (name, model) in zip(figure.subplots(1, 2), models.items(), strict=True):
         weights = model.layer.attention(graph, model.features(values)).view(k, k)
-        image = axes.imshow(weights, vmin=0, vmax=1, cmap="Blues")
+        image = axes.imshow(weights.numpy(), vmin=0, vmax=1, cmap="Blues")
         axes.set(title=name, xlabel="Key", ylabel="Query", xticks=range(k), yticks=range(k))
     figure.colorbar(image, ax=figure.axes, label="Attention")
     figure.savefig(file, dpi=100)

@@ -50,6 +50,17 @@ def _seed():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _one_thread_above_the_layers(request, monkeypatch):
+    """Threads matter to the kernels' tests. Elsewhere they only crowd the other workers."""
+    threads = torch.get_num_threads()
+    if request.path.parent.name not in ("kernels", "ops", "graph", "nn"):
+        monkeypatch.setenv("OMP_NUM_THREADS", "1")
+        torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture
 def data_folder():
     folder = os.environ.get("EDGEWISE_DATA")

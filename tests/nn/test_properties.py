@@ -15,6 +15,7 @@ from tests.nn.catalogue import (
     MODULES,
     ONE_HOP,
     OUT,
+    TRACED,
     features,
     gradients,
     outputs_and_gradients,
@@ -69,7 +70,17 @@ def test_layers_that_reach_past_a_block_refuse_it(module):
         module(block, features(block))
 
 
-@pytest.mark.parametrize("module", ONE_HOP, indirect=True)
+@pytest.mark.parametrize(
+    ("module", "device"),
+    # Triton's interpreter is slow, so it gets one layer of each kind.
+    [
+        (m, b)
+        for m in ONE_HOP
+        for b in ("reference", "numba", "triton")
+        if b != "triton" or m in TRACED
+    ],
+    indirect=True,
+)
 def test_blocks_with_all_neighbours_equal_the_whole_graph(module, device):
     graph, module = random_graph(40, 70).to(device), module.to(device)
     x, targets = features(graph).requires_grad_(), torch.tensor([7, 3, 30, 21], device=device)

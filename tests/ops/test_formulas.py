@@ -11,8 +11,7 @@ from tests.helpers import GRAPHS, assert_same_function, strided_randn
 
 REDUCERS = ["sum", "mean", "max", "min"]
 
-# Each graph meets one awkward shape, and the richest meets them all: tiles that are packed,
-# masked, and more than one to a row.
+# Between them, these have tiles that are packed, masked, and more than one to a row.
 CASES = [
     ("no nodes", 3, 5, torch.float32),
     ("no edges", 3, 5, torch.float32),
@@ -20,7 +19,7 @@ CASES = [
     ("loops and repeats", 1, 1, torch.float64),
     ("hubs", 3, 5, torch.float64),
     ("hubs", 4, 32, torch.float32),
-    ("hubs", 2, 131, torch.float32),
+    ("loops and repeats", 2, 131, torch.float32),
     ("hubs", 4, 32, torch.float16),
 ]
 

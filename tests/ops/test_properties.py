@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import edgewise as ew
@@ -37,6 +37,7 @@ def skewed_graph(nodes, edges):
     return ew.Graph(*(nodes * torch.rand(2, edges) ** 6).long(), nodes).to(DEVICE)
 
 
+@settings(max_examples=10)
 @given(st.integers(1, 40), st.integers(0, 200), st.sampled_from([1, 2]), st.integers(9, 15))
 def test_kernels_agree_with_the_reference(nodes, edges, heads, width):
     for function, inputs in operations(

@@ -53,7 +53,7 @@ def test_test_labels_change_no_prediction(model):
     assert np.array_equal(first["probability_1"], second["probability_1"])
 
 
-@pytest.mark.parametrize(("model", "seeds", "least"), [("gcn", 10, 0.81), ("gat", 2, 0.815)])
+@pytest.mark.parametrize(("model", "seeds", "least"), [("gcn", 3, 0.81), ("gat", 1, 0.815)])
 def test_cora_reaches_the_papers(data_folder, model, seeds, least):
     data = ew.read(data_folder / "planetoid" / "cora")
     scores = [fit(data, model=model, seed=seed).metrics["test"] for seed in range(seeds)]

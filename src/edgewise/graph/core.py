@@ -188,13 +188,9 @@ class Graph:
         """With `non_blocking`, a copy to a GPU runs beside the work that is queued there."""
 
         def move(tensor: Any) -> Any:
-            return (
-                None
-                if tensor is None
-                else sent(tensor, device)
-                if non_blocking
-                else tensor.to(device)
-            )
+            if tensor is None:
+                return None
+            return sent(tensor, device) if non_blocking else tensor.to(device)
 
         source = move(self._source.index)
         if source is self._source.index:

@@ -51,9 +51,8 @@ def _flatten_with_keys(graph: Graph) -> tuple[list[Any], list[str]]:
 
 def _unflatten(tensors: Any, names: list[str]) -> Graph:
     found = dict(zip(names, tensors, strict=True))
-    if not all(
-        isinstance(leaf, Tensor) for leaf in found.values()
-    ):  # such as `torch.vmap`'s dimensions
+    # Torch also fills the layout with other things, such as `torch.vmap`'s dimensions.
+    if not all(isinstance(leaf, Tensor) for leaf in found.values()):
         holder = Graph.__new__(Graph)
         vars(holder)["_leaves"] = found
         return holder

@@ -152,9 +152,6 @@ class Stack(nn.Module):
             return h, carried
         if self.skips:
             h = h + ops.targets_of(graph, ops.dense(self.skips[number](x)))
-        steps = [
-            self.norms[number],
-            self.activation,
-            *[functional.normalize][: bool(self.l2_normalize)],
-        ]
+        steps: list[Any] = [self.norms[number], self.activation]
+        steps += [functional.normalize] if self.l2_normalize else []
         return run_steps(steps, h, self.dropout if drops and self.training else 0.0), carried
