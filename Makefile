@@ -55,5 +55,5 @@ lock:
 # The lock is a list of constraints, so a CPU build of torch does not bring CUDA's libraries.
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@
