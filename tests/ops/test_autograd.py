@@ -119,3 +119,10 @@ def test_vmap_falls_back_on_the_reference():
     graph, batch = random_graph(5, 20), torch.randn(4, 5, 3)
     out = torch.vmap(partial(ew.propagate, graph))(batch)
     assert_close(out, torch.stack([ew.propagate(graph, x) for x in batch]))
+
+
+@pytest.mark.parametrize("transform", [torch.func.grad, torch.vmap])
+def test_a_negative_degree_is_refused_under_a_transform(transform):
+    graph, weight = ew.Graph([0, 1], [1, 0], 2), torch.full((2,), -2.0)
+    with pytest.raises(ValueError, match="negative degree"):
+        transform(lambda x: ew.propagate(graph, x, weight).sum())(torch.ones(2, 2))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import is_transforming, wide_dtype
+from edgewise._kernels.structure import wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops.backends import widened
 from edgewise.ops.checks import check_rows, check_same_precision, check_weight
@@ -98,7 +98,7 @@ def _scales_from(
 
 
 def _refuse_negative(graph: Graph, degree: Tensor) -> None:
-    """Where looking would stall a GPU at every step, or under a transform, the result is NaN."""
+    """Where looking would stall a GPU at every step, or weights are vmapped, NaN results."""
     problem = "symmetric normalisation takes the square root of each weighted degree"
 
     def look() -> None:
@@ -110,7 +110,7 @@ def _refuse_negative(graph: Graph, degree: Tensor) -> None:
 
     if torch.compiler.is_compiling():
         torch._assert_async(~(degree < 0).any(), f"a node has a negative degree; {problem}")
-    elif is_transforming():
+    elif torch._C._functorch.is_batchedtensor(degree):
         return
     elif not degree.is_cuda:
         look()
