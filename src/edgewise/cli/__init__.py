@@ -24,7 +24,7 @@ def _introduction() -> None:
 
 
 def main() -> None:
-    # Torch makes so many objects that searching them for cycles takes a fifth of a short run.
+    # Torch makes so many objects that searching them for cycles slows both start and exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
