@@ -5,16 +5,12 @@ from torch import Tensor
 from torch.nn.functional import leaky_relu
 
 from edgewise._kernels.draws import draw, threshold_and_gain
-from edgewise._kernels.structure import Edges, Side
+from edgewise._kernels.structure import Edges, Side, per_row
 
 
 def gather(edges: Edges, x: Tensor) -> Tensor:
     """The row of each edge's target."""
     return x.index_select(0, edges.target.index)
-
-
-def per_row(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.ndim - 1))
 
 
 def weighted_sum(

@@ -22,6 +22,11 @@ def is_transforming() -> bool:
     )
 
 
+def is_tracing() -> bool:
+    """Whether new tensors are stand-ins, which must not be kept."""
+    return torch.compiler.is_compiling() or is_transforming()
+
+
 def is_stand_in(tensor: Tensor) -> bool:
     """Whether its values cannot be read now, as while torch compiles or exports."""
     return torch.compiler.is_compiling() or type(tensor) is not Tensor
@@ -30,6 +35,10 @@ def is_stand_in(tensor: Tensor) -> bool:
 def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     """What sums are kept in."""
     return torch.float64 if dtype == torch.float64 else torch.float32
+
+
+def per_row(values: Tensor, like: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (like.ndim - 1))
 
 
 class Side:
@@ -61,7 +70,7 @@ class Side:
 
     def cached(self, name: Any, build: Callable[[], T]) -> T:
         """Build something once. While torch traces, tensors are stand-ins and are not kept."""
-        if torch.compiler.is_compiling() or is_transforming():
+        if is_tracing():
             return build()
         if name not in self._cache:
             # A tensor made in inference mode could never take part in training.
@@ -81,7 +90,7 @@ class Side:
         return zeros.index_add(0, self.index, values)
 
     def spread_over(self, values: Tensor) -> Tensor:
-        return self.index.long().view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+        return per_row(self.index.long(), values).expand_as(values)
 
     def counts(self) -> Tensor:
         """How many edges each row has."""

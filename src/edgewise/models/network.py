@@ -12,7 +12,7 @@ from edgewise.models.layers import choose
 from edgewise.models.stack import NORMS
 from edgewise.nn import GAT, GCN, Linear
 from edgewise.nn.linear import mlp
-from edgewise.nn.user_modules import run_steps, steps_of
+from edgewise.nn.steps import run_steps, steps_of
 
 _GATES, _GATE_HIDDEN, _HEADS = 4, 16, 4
 _RESTART = 0.15

@@ -11,7 +11,7 @@ from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.models.layers import LAYERS, choose
 from edgewise.nn import GraphState, Linear, VirtualNode
-from edgewise.nn.user_modules import run_steps
+from edgewise.nn.steps import run_steps
 from edgewise.ops.checks import check_at_least, check_rate
 
 NORMS = {None: nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}

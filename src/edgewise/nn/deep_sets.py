@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.user_modules import Module, call
+from edgewise.nn.steps import Module
+from edgewise.nn.user_modules import call
 from edgewise.ops.checks import check_reduce
 
 

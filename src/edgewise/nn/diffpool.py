@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.ops.backends import is_tracing
 from edgewise.ops.checks import check_rows
 
 
@@ -57,7 +56,7 @@ class DiffPool(nn.Module):
         link = torch.where(squared <= 0, 0, torch.where(squared <= 0, 1, squared).sqrt())
         entropy = ops.pool(graph, -(c * logs.clamp(min=torch.finfo(c.dtype).min)).sum(1), "mean")
         count = torch.sym_max(graph.num_graphs, 1)
-        complete = Graph.complete if is_tracing() else _remembered
+        complete = Graph.complete if ops.is_tracing() else _remembered
         coarse = complete(clusters, graph.num_graphs, loops=True, device=graph.device)
         pooled, weight = pooled.flatten(0, 1).to(z.dtype), adjacency.flatten().to(z.dtype)
         return Coarsened(coarse, pooled, weight, z, c, link.sum() / count, entropy.sum() / count)

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.user_modules import Module, call, call_on_edges
+from edgewise.nn.steps import Module
+from edgewise.nn.user_modules import call, call_on_edges
 from edgewise.ops.checks import check_reduce
 
 

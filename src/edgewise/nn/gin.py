@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.nn.linear import Linear, is_cheaper_first
-from edgewise.nn.user_modules import is_linear, run_steps, steps_of
+from edgewise.nn.steps import is_linear, run_steps, steps_of
 from edgewise.ops.checks import check_edge_features, check_features
 
 

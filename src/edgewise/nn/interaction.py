@@ -6,7 +6,8 @@ from torch import Tensor
 from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.nn.flavours import MessagePassing
-from edgewise.nn.user_modules import Module, call
+from edgewise.nn.steps import Module
+from edgewise.nn.user_modules import call
 
 
 class InteractionNetwork(MessagePassing):

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.nn.linear import Linear
-from edgewise.nn.user_modules import is_linear
+from edgewise.nn.steps import is_linear
 from edgewise.ops.checks import check_at_least, check_features, check_graph
 
 

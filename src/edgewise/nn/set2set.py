@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from edgewise import ops
 from edgewise.graph import Graph
-from edgewise.nn.user_modules import is_plain
+from edgewise.nn.steps import is_plain
 from edgewise.ops.checks import check_at_least, check_features
 
 

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from edgewise import ops
 from edgewise.graph import Graph
 from edgewise.nn.linear import mlp
-from edgewise.nn.user_modules import Module, call
+from edgewise.nn.steps import Module
+from edgewise.nn.user_modules import call
 from edgewise.ops.checks import check_features, check_graph, check_reduce
 
 

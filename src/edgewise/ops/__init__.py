@@ -1,5 +1,6 @@
 """The operations that layers are written with. Checks and gradients live here."""
 
+from edgewise._kernels.structure import is_tracing
 from edgewise.ops.attention import gat_attention, gatv2_attention
 from edgewise.ops.backends import backend, empty_cache
 from edgewise.ops.chunks import map_edges
@@ -43,6 +44,7 @@ __all__ = [
     "gatv2_attention",
     "gaussians",
     "is_sparse",
+    "is_tracing",
     "largest_eigenvalue",
     "linear",
     "map_edges",

@@ -75,11 +75,6 @@ def empty_cache() -> None:
     kernels_of("numba").empty_cache()
 
 
-def is_tracing() -> bool:
-    """Whether new tensors are stand-ins, which must not be kept."""
-    return torch.compiler.is_compiling() or is_transforming()
-
-
 def is_batched(grad: Tensor) -> bool:
     """Whether backward is running for many gradients at once, as for a Jacobian."""
     return is_transforming() or torch._C._functorch.is_legacy_batchedtensor(grad)

@@ -13,10 +13,9 @@ from torch import Tensor, nn
 from torch.autograd import Function
 from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
-from edgewise._kernels.reference import per_row
-from edgewise._kernels.structure import wide_dtype
+from edgewise._kernels.structure import is_tracing, per_row, wide_dtype
 from edgewise.graph import Graph
-from edgewise.ops.backends import is_tracing, widened
+from edgewise.ops.backends import widened
 from edgewise.ops.checks import check_graph, check_reduce, check_row_count, check_rows
 from edgewise.ops.per_edge import at_sources, at_targets
 from edgewise.ops.probing import SAMPLE_EDGES, probe

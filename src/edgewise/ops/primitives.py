@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from edgewise._kernels.reference import per_row
-from edgewise._kernels.structure import Edges, wide_dtype
+from edgewise._kernels.structure import Edges, per_row, wide_dtype
 from edgewise.ops.backends import is_plain_gradient, widened
 from edgewise.ops.registration import Primitive
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import wide_dtype
+from edgewise._kernels.structure import per_row, wide_dtype
 from edgewise.graph import Graph
 from edgewise.ops.backends import widened
 from edgewise.ops.checks import check_rows, check_same_precision, check_weight
@@ -45,10 +45,9 @@ def propagate(
         scales = source_scale, target_scale, loop_weight
         return reduce_over(graph._edges, x, weight, "sum", plus, scales)
     # The kernels take scales as constants.
-    column = (-1, *[1] * (x.ndim - 1))
-    scaled = x * source_scale.view(column)
+    scaled = x * per_row(source_scale, x)
     out = reduce_over(graph._edges, scaled, weight, "sum", None, (None, None, loop_weight))
-    out = out * target_scale.view(column)
+    out = out * per_row(target_scale, out)
     return (out if plus is None else out + plus).to(x.dtype)
 
 

@@ -4,9 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edgewise._kernels.structure import Edges, Side, wide_dtype
+from edgewise._kernels.structure import Edges, Side, is_tracing, wide_dtype
 from edgewise.graph import Graph
-from edgewise.ops.backends import is_tracing
 from edgewise.ops.checks import check_graph, check_weight
 from edgewise.ops.per_graph import pool
 from edgewise.ops.propagation import degree_scale, propagate

@@ -9,16 +9,15 @@ from typing import Any
 from torch import Tensor
 
 from edgewise._kernels.cpu.compiler import inlined
-from edgewise._kernels.cpu.launch import launch
 from edgewise._kernels.cpu.memory import load, prefetch, prefetch_item, store, zeros
 from edgewise._kernels.cpu.outputs import contiguous, empty
 from edgewise._kernels.cpu.products import product, product_backward
-from edgewise._kernels.cpu.rows import csr_of, split_of, upcoming
+from edgewise._kernels.cpu.rows import csr_of, over_rows, split_of, upcoming
 from edgewise._kernels.cpu.simd import first_lane, head_sum, where
 from edgewise._kernels.structure import Edges
 
-_TILE_BYTES = 256
 _STRIP = 1024
+_TILING = {"tile_bytes": 256, "strip": _STRIP}
 
 
 @inlined
@@ -80,19 +79,6 @@ def _backward(part, first, last, tile, offsets, columns, edge_ids, others, owns,
         store(tile, sums, slot, by_vector)
 
 
-def _over(kernel: Any, edges: Edges, width: int, *arguments: Any) -> None:
-    csr = csr_of(edges)
-    launch(
-        kernel,
-        split_of(csr, width),
-        (width,),
-        *csr,
-        *arguments,
-        tile_bytes=_TILE_BYTES,
-        strip=_STRIP,
-    )
-
-
 def _parts(edge_weight: Tensor | None, last_weight: Tensor | None, like: Tensor) -> tuple[Any, ...]:
     """The kernels' `matrix`, `vector` and `is_summed`."""
     matrix = like.new_empty(0, like.shape[1]) if edge_weight is None else edge_weight.t()
@@ -104,7 +90,7 @@ def _hidden_layer(edges: Edges, at_source: Tensor, *rest: Any) -> Tensor:
     *_, vector, is_summed = rest
     width, rows = at_source.shape[1], edges.target.size if is_summed else edges.num_edges
     out = empty(at_source, rows, width) if vector is None else empty(at_source, rows, 1).zero_()
-    _over(_forward, edges, width, at_source, *rest, out)
+    over_rows(_forward, csr_of(edges), (width,), at_source, *rest, out, **_TILING)
     return out
 
 
@@ -138,8 +124,8 @@ def edge_mlp_backward(
     ends, grads = [(edges.reversed(), at_target, at_source), (edges, at_source, at_target)], []
     for is_at_targets, (direction, others, owns) in enumerate(ends):
         grads.append(empty(owns, *owns.shape))
-        _over(_backward, direction, width, others, owns, *shared, is_at_targets, pulls, grads[-1],
-              sums.view(-1, width), edge_grad)  # fmt: skip
+        over_rows(_backward, csr_of(direction), (width,), others, owns, *shared, is_at_targets,
+                  pulls, grads[-1], sums.view(-1, width), edge_grad, **_TILING)  # fmt: skip
     totals = sums.sum(0)
     if vector is not None:
         last_grads = [totals[:1], grad.sum(0)]

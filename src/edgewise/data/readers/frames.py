@@ -11,13 +11,18 @@ from edgewise.data.table import quoted
 _MOST_CATEGORIES = 1000
 
 
+def columns_of(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    """With None where a row lacks a name."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
 def as_frame(given: Any, what: str) -> tuple[Any, set[str]]:
     """A frame or a dict of arrays, and the columns that it declares to be categories."""
     if hasattr(given, "reset_index") and hasattr(given, "columns"):
         return _from_pandas(given, what)
     if isinstance(given, Sequence) and given and all(isinstance(row, Mapping) for row in given):
-        names = dict.fromkeys(name for row in given for name in row)
-        given = {name: [row.get(name) for row in given] for name in names}
+        given = columns_of(given)
     if isinstance(given, Sequence) or (hasattr(given, "ndim") and not hasattr(given, "columns")):
         rows = given if isinstance(given, Sequence) else np.asarray(given)
         if (

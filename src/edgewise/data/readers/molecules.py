@@ -15,6 +15,7 @@ from edgewise.data.graph_data import Data, Ids
 from edgewise.data.readers.database import Database, database, table_of
 from edgewise.data.readers.dialect import Rows, shows_header
 from edgewise.data.readers.files import File, existing
+from edgewise.data.readers.frames import columns_of
 from edgewise.data.readers.roles import Options, is_usual
 from edgewise.data.readers.sheets import Sheet
 from edgewise.data.table import Table, quoted
@@ -126,8 +127,7 @@ def _read_sdf(file: File, options: Options) -> Data:
             lines.append(line)
             keys = [] if molecule is None else molecule.GetPropNames()
             fields.append({key: molecule.GetProp(key) for key in keys})
-    keys = dict.fromkeys(key for row in fields for key in row)
-    cells = {key: [row.get(key) for row in fields] for key in keys}
+    cells = columns_of(fields)
     own_id = options.column("id", [*cells], file.name)
     ids = {own_id or "id": np.array(cells.pop(own_id) if own_id else names, object)}
     table = replace(table_of(file.name, len(names), cells), lines=lines)
